@@ -1,0 +1,1 @@
+"""Transfer learning for DEAP: record a GP run and seed the next one from it."""

@@ -1,0 +1,4 @@
+from deap_transfer.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ["MPLBACKEND"] = "Agg"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def _outside(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} is not set")
+    return Path(os.environ[variable]).resolve()
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The public benchmark files."""
+    return _outside("DEAP_TRANSFER_DATA")
+
+
+@pytest.fixture(scope="session")
+def conformance_file():
+    """Outputs of the routing paper's Java simulator."""
+    return _outside("DEAP_TRANSFER_CONFORMANCE")
