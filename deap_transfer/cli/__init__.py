@@ -1,0 +1,66 @@
+"""The ``deap-transfer`` command.
+
+Modules here import heavy libraries inside their commands, to keep the start quick.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, NoReturn
+
+import typer
+
+from deap_transfer.cli.common import note, say
+from deap_transfer.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for _group in ("ucarp", "binpack", "study"):
+    if find_spec(f"deap_transfer.cli.{_group}"):
+        app.add_typer(import_module(f"deap_transfer.cli.{_group}").app, name=_group)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"deap-transfer {version('deap_transfer')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Transfer learning for genetic programming, with arc routing and bin packing built in."""
+    if context.invoked_subcommand != "show" and "--help" not in sys.argv:
+        from deap_transfer.cli.compiling import announcing_compilation
+
+        context.with_resource(announcing_compilation())
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit. A user's mistake ends in one line and exit status 1."""
+    os.environ["MPLBACKEND"] = "Agg"  # Commands save plots and open no window.
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        try:
+            app(arguments, prog_name="deap-transfer")
+        except InputError as error:
+            _fail(str(error))
+        except OSError as error:
+            _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        except MemoryError:
+            _fail("there is not enough memory for this")
+
+
+def _fail(message: str) -> NoReturn:
+    note(f"Error: {' '.join(message.splitlines())}")
+    sys.exit(1)
