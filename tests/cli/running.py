@@ -1,0 +1,37 @@
+"""Run the command in this process."""
+
+import io
+import json
+from contextlib import redirect_stderr, redirect_stdout
+from typing import NamedTuple
+
+import pytest
+
+from deap_transfer.cli import main
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def error(self):
+        """The one line that a user's mistake must end in."""
+        assert self.code != 0
+        assert not self.out
+        [line] = [line for line in self.err.splitlines() if not line.startswith("Compiling")]
+        assert line.startswith("Error: ")
+        return line
+
+
+def run(*arguments):
+    out, err = io.StringIO(), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as exit_:
+        main([str(argument) for argument in arguments])
+    return Outcome(exit_.value.code or 0, out.getvalue(), err.getvalue())
