@@ -1,5 +1,39 @@
-"""Expression trees as vector programs, and their Numba interpreter. Not public."""
+"""Expression trees as vector programs, and their Numba interpreter. Not public.
 
+`Language.encode` turns a population into a `Forest`; `program` says how a simulator runs it.
+"""
+
+from deap_transfer.kernel.functions import FUNCTIONS, arithmetic_set, foreign_symbols
 from deap_transfer.kernel.jit import inline, jit
+from deap_transfer.kernel.language import Forest, Language, Varies
+from deap_transfer.kernel.program import (
+    Program,
+    Workbench,
+    assemble,
+    lowest,
+    new_registers,
+    new_workbench,
+    reads,
+    run,
+)
+from deap_transfer.kernel.threads import in_threads
 
-__all__ = ["inline", "jit"]
+__all__ = [
+    "FUNCTIONS",
+    "Forest",
+    "Language",
+    "Program",
+    "Varies",
+    "Workbench",
+    "arithmetic_set",
+    "assemble",
+    "foreign_symbols",
+    "in_threads",
+    "inline",
+    "jit",
+    "lowest",
+    "new_registers",
+    "new_workbench",
+    "reads",
+    "run",
+]

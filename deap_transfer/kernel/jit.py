@@ -17,15 +17,15 @@ def jit(function: Callable[..., Any]) -> Any:
     in another file, delete the ``*.nbi`` files in ``__pycache__``.
     """
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, _nrt=True, **_OPTIONS)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(_nrt=True, **_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a step of an inner loop, for other compiled functions to inline.
 
-    It cannot allocate arrays. In return it does not count references to those it is given, which
-    would cost more than most steps do.
+    It does not count references to arrays, which would cost more than most steps do. So it must
+    neither allocate nor return one, not even inside a tuple.
     """
     return numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)

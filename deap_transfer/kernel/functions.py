@@ -1,0 +1,72 @@
+"""The functions that the kernel knows, as plain Python for DEAP's primitive sets."""
+
+from __future__ import annotations
+
+import operator
+import random
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+
+from deap import gp
+
+
+class Op(IntEnum):
+    ADD = 0
+    SUB = 1
+    MUL = 2
+    DIV = 3
+    MIN = 4
+    MAX = 5
+
+
+def protected_div(a: float, b: float) -> float:
+    return 1.0 if b == 0 else a / b
+
+
+# The built-in min and max treat NaN differently.
+def lesser(a: float, b: float) -> float:
+    return a if a < b else b
+
+
+def greater(a: float, b: float) -> float:
+    return a if a > b else b
+
+
+FUNCTIONS: dict[str, Callable[[float, float], float]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": protected_div,
+    "min": lesser,
+    "max": greater,
+}
+
+
+def _uniform() -> float:
+    # Pickling `random.random` itself would carry off a private copy of the generator.
+    return random.random()
+
+
+def arithmetic_set(name: str, terminals: Sequence[str]) -> gp.PrimitiveSet:
+    """Return a new set: the kernel's functions, these arguments, and `ERC`, uniform on [0, 1]."""
+    pset = gp.PrimitiveSet(name, len(terminals))
+    pset.renameArguments(**{f"ARG{index}": terminal for index, terminal in enumerate(terminals)})
+    for function_name, function in FUNCTIONS.items():
+        pset.addPrimitive(function, 2, function_name)
+    pset.addEphemeralConstant("ERC", _uniform)
+    return pset
+
+
+def foreign_symbols(pset: gp.PrimitiveSetTyped) -> list[str]:
+    """The set's functions and named terminals that the kernel lacks, or defines otherwise."""
+    return [
+        name
+        for name, node in pset.mapping.items()
+        if (node.arity != 2 or name not in FUNCTIONS or pset.context[name] is not FUNCTIONS[name])
+        and (isinstance(node, gp.Primitive) or _is_named_terminal(node, pset))
+    ]
+
+
+def _is_named_terminal(node: object, pset: gp.PrimitiveSetTyped) -> bool:
+    is_name = isinstance(node, gp.Terminal) and isinstance(node.value, str)
+    return is_name and node.value not in pset.arguments  # type: ignore[attr-defined]
