@@ -1,0 +1,8 @@
+"""A recorded source run, its file format, and binding its symbols to a primitive set."""
+
+from deap_transfer.archive.archive import Archive
+from deap_transfer.archive.records import Generation, Record
+from deap_transfer.archive.target import Target
+from deap_transfer.archive.trees import Symbol, Tree
+
+__all__ = ["Archive", "Generation", "Record", "Symbol", "Target", "Tree"]

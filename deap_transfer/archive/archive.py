@@ -1,0 +1,285 @@
+"""A recorded source run."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Any, Self
+
+from deap import gp
+
+from deap_transfer.archive import storage
+from deap_transfer.archive.grammar import Grammar, PrimitiveSets, as_sets
+from deap_transfer.archive.ranking import best_first, is_usable
+from deap_transfer.archive.recording import OffspringWatch, fitness_of, snapshot
+from deap_transfer.archive.records import Generation, Record, Vocabulary, without_repeats
+from deap_transfer.archive.target import COMPILABLE_HEIGHT, Target
+from deap_transfer.archive.trees import Tree
+from deap_transfer.errors import InputError, TransferWarning, require_count
+from deap_transfer.files import StrPath
+
+
+class Archive:
+    """The trees and fitness of every generation of a GP run, as data.
+
+    Pass it to a DEAP algorithm as ``halloffame=``, or call `update` once a generation.
+
+    Parameters
+    ----------
+    pset
+        The run's primitive set, or a list of them for ADF individuals.
+    halloffame
+        A hall of fame to keep up to date as well. It is spared individuals with a NaN fitness,
+        which would corrupt its order.
+    keep
+        Hold only this many of the latest generations.
+
+    Attributes
+    ----------
+    pset
+        As given. It is None after loading or unpickling: an archive stores no functions.
+    vocabularies
+        Each primitive set's name, return type and symbols.
+    """
+
+    def __init__(
+        self, pset: PrimitiveSets, halloffame: Any = None, *, keep: int | None = None
+    ) -> None:
+        self._start(_describe(pset), keep)
+        self.pset, self.halloffame = pset, halloffame
+
+    def _start(self, vocabularies: Sequence[Vocabulary], keep: int | None) -> None:
+        if keep is not None:
+            require_count("keep", keep)
+        self.pset = self.halloffame = None
+        self.vocabularies = tuple(vocabularies)
+        self.keep = keep
+        self._generations: list[Generation] = []
+        self._distinct: dict[Tree, Tree] = {}
+        self._from_start = True
+        self._offspring = False
+        self._watch: OffspringWatch | None = None
+
+    @classmethod
+    def from_population(cls, population: Iterable[Any], pset: PrimitiveSets) -> Self:
+        """Make an archive of the final population of a run that has already ended."""
+        archive = cls(pset)
+        archive.finish(population)
+        return archive
+
+    def update(self, population: Iterable[Any]) -> None:
+        """Record one more generation."""
+        individuals = population if isinstance(population, list) else list(population)
+        number = self._generations[-1].number + 1 if self._generations else 0
+        self._generations.append(self._record(individuals, number))
+        if self.keep is not None:
+            del self._generations[: -self.keep]
+            if len(self._distinct) > 2 * sum(len(g) * len(g.trees) for g in self._generations):
+                self._index_trees()
+        if self._watch is None:
+            self._watch = OffspringWatch(individuals)
+        else:
+            self._watch.see(individuals)
+        self._update_hall_of_fame(individuals)
+
+    def finish(self, population: Iterable[Any]) -> None:
+        """Set the final generation, in place of the last one recorded.
+
+        Call it after `eaMuPlusLambda` and `eaMuCommaLambda`, which report only their offspring.
+        """
+        individuals = list(population)
+        number = self._generations[-1].number if self._generations else 0
+        final = self._record(individuals, number)
+        self._from_start &= bool(self._generations)
+        self._generations[-1:] = [final]
+        self._watch, self._offspring = None, False
+        self._update_hall_of_fame(individuals)
+
+    def _record(self, individuals: list[Any], number: int) -> Generation:
+        if not individuals:
+            raise InputError("an empty population cannot be recorded")
+        if self.pset is not None:
+            self.vocabularies = _describe(self.pset)  # a set may grow or be renamed at any time
+        first, n_sets = individuals[0], len(self.vocabularies)
+        columns: list[Sequence[Any]] = [individuals]
+        if n_sets > 1 or (isinstance(first, list) and first and isinstance(first[0], list)):
+            if any(len(individual) != n_sets for individual in individuals):
+                raise InputError(
+                    f"each individual must hold one tree for each of the archive's {n_sets} "
+                    "primitive set(s); for ADFs, give the archive the list of all the sets"
+                )
+            columns = list(zip(*individuals, strict=True))
+        fitnesses = tuple(map(fitness_of, individuals))
+        fitness = next((each.fitness for each in individuals if hasattr(each, "fitness")), None)
+        weights = () if fitness is None else tuple(map(float, fitness.weights))
+        if self._generations and weights != self.weights:
+            raise InputError(
+                f"the fitness weights changed from {self.weights} to {weights}; "
+                "record each run in an archive of its own"
+            )
+        shared = self._distinct.setdefault
+        trees = tuple(
+            tuple([shared(tree, tree) for tree in snapshot(column, vocabulary)])
+            for column, vocabulary in zip(columns, self.vocabularies, strict=True)
+        )
+        names = tuple(vocabulary.name for vocabulary in self.vocabularies)
+        return Generation(number, trees, fitnesses, weights, names)
+
+    def _index_trees(self) -> None:
+        columns = chain.from_iterable(generation.trees for generation in self._generations)
+        self._distinct = {tree: tree for tree in chain.from_iterable(columns)}
+
+    def _update_hall_of_fame(self, individuals: list[Any]) -> None:
+        if self.halloffame is not None:
+            pairs = zip(individuals, self._generations[-1].fitnesses, strict=True)
+            self.halloffame.update([each for each, fitness in pairs if is_usable(fitness)])
+
+    @property
+    def generations(self) -> tuple[Generation, ...]:
+        """The generations that are held, oldest first."""
+        return tuple(self._generations)
+
+    @property
+    def final(self) -> Generation:
+        """The last generation."""
+        if not self._generations:
+            raise InputError(
+                "the archive is empty; pass it to the algorithm as halloffame=, "
+                "or call archive.update(population)"
+            )
+        return self._generations[-1]
+
+    @property
+    def weights(self) -> tuple[float, ...]:
+        """The run's fitness weights."""
+        return self._generations[-1].weights if self._generations else ()
+
+    @property
+    def complete(self) -> bool:
+        """Whether every generation of the run is held."""
+        return self._from_start and all(first.number == 0 for first in self._generations[:1])
+
+    def best(self, count: int = 1, generation: int | None = -1) -> list[Record]:
+        """Return the best distinct individuals of a generation, best first.
+
+        `generation` indexes `generations`. None compares them all, which makes sense only if
+        fitness was measured in the same way throughout.
+        """
+        require_count("count", count, least=0)
+        if generation is not None:
+            return self._generation(generation).ranked(distinct=True)[:count]
+        records = [record for each in self._generations for record in each]
+        order = best_first([record.fitness for record in records], self.weights)
+        return without_repeats([records[index] for index in order])[:count]
+
+    def _generation(self, index: int) -> Generation:
+        if index == -1:
+            return self.final
+        held = len(self._generations)
+        if not -held <= index < held:
+            raise InputError(f"the archive holds {held} generation(s), so it has no {index}")
+        return self._generations[index]
+
+    def population(
+        self,
+        container: Callable[[Any], Any],
+        pset: PrimitiveSets,
+        generation: int = -1,
+        *,
+        rename: Mapping[str, str] | None = None,
+    ) -> list[Any]:
+        """Rebuild a generation as it was: in order, with its constants and its fitness.
+
+        This is for going on with the same run. To seed another, use `init_population`.
+        """
+        target = Target(pset, max_height=COMPILABLE_HEIGHT, rename=rename)
+        population = []
+        for record in self._generation(generation):
+            individual = container(target.bind_record(record))
+            if record.fitness and hasattr(individual, "fitness"):
+                individual.fitness.values = record.fitness
+            population.append(individual)
+        target.report()
+        return population
+
+    def summary(self) -> dict[str, Any]:
+        """Return the archive's main facts as plain data."""
+        self._index_trees()
+        best = self.final.at_rank(0)
+        return {
+            "generations": len(self._generations),
+            "complete": self.complete,
+            "population": len(self.final),
+            "distinct_trees": len(self._distinct),
+            "weights": list(self.weights),
+            "symbols": list(dict.fromkeys(map(str, chain(*self._symbol_lists())))),
+            "best_fitness": list(best.fitness),
+            "best": str(best),
+        }
+
+    def _symbol_lists(self) -> Iterable[Iterable[Any]]:
+        return chain.from_iterable(each.symbols.values() for each in self.vocabularies)
+
+    def _holds_offspring(self) -> bool:
+        return self._offspring or (self._watch is not None and self._watch.suspicious)
+
+    def warn_if_unfinished(self) -> None:
+        """Warn if the last record seems to hold offspring rather than the final population."""
+        if self._holds_offspring():
+            warnings.warn(
+                "the archive's last generation looks like offspring, as the mu/lambda algorithms "
+                "report them, so it may lack the best trees; call archive.finish(population) "
+                "after the run",
+                TransferWarning,
+                stacklevel=3,
+            )
+
+    def to_data(self) -> dict[str, Any]:
+        """Return the content of the archive's file, as plain lists and dictionaries."""
+        return storage.encode(
+            storage.Content(
+                self.vocabularies,
+                self._generations,
+                self.keep,
+                self._from_start,
+                self._holds_offspring(),
+            )
+        )
+
+    @classmethod
+    def from_data(cls, data: Any) -> Self:
+        """Check what `to_data` returned and make an archive of it, which can go on recording."""
+        return cls._from_content(storage.decode(data))
+
+    @classmethod
+    def _from_content(cls, content: storage.Content) -> Self:
+        archive = cls.__new__(cls)
+        archive._start(content.vocabularies, content.keep)
+        archive._generations = list(content.generations)
+        archive._from_start, archive._offspring = content.from_start, content.offspring
+        archive._index_trees()
+        return archive
+
+    def save(self, path: StrPath) -> None:
+        """Write the archive as JSON, atomically. A name that ends in ``.gz`` is compressed."""
+        storage.write(path, self.to_data())
+        self.warn_if_unfinished()
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read an archive. It needs no primitive set and no `creator` classes."""
+        return storage.read(path, cls.from_data)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A set with a lambda in it cannot be pickled.
+        left_behind = {"pset": None, "_watch": None, "_offspring": self._holds_offspring()}
+        return self.__dict__ | left_behind
+
+    def __repr__(self) -> str:
+        size = f" of {len(self.final)} individuals" if self._generations else ""
+        return f"<Archive: {len(self._generations)} generation(s){size}>"
+
+
+def _describe(pset: gp.PrimitiveSetTyped) -> tuple[Vocabulary, ...]:
+    return tuple(Grammar(each).vocabulary() for each in as_sets(pset))

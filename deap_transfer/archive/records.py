@@ -1,0 +1,90 @@
+"""What an archive holds: generations of records, and a description of each primitive set."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from deap_transfer.archive.ranking import Fitness, best_first
+from deap_transfer.archive.trees import Symbol, Tree
+
+
+class Vocabulary(NamedTuple):
+    """A primitive set as data: its name, its return type, and the symbols that give each type."""
+
+    name: str
+    returns: str
+    symbols: dict[str, tuple[Symbol, ...]]
+
+
+class Record(NamedTuple):
+    """One recorded individual.
+
+    Attributes
+    ----------
+    trees
+        One tree, or one for each primitive set of an ADF individual.
+    fitness
+        The fitness values, empty if they were not set.
+    set_names
+        The name of each tree's primitive set.
+    """
+
+    trees: tuple[Tree, ...]
+    fitness: Fitness
+    set_names: tuple[str, ...]
+
+    @property
+    def tree(self) -> Tree:
+        """The main tree."""
+        return self.trees[0]
+
+    def __str__(self) -> str:
+        if len(self.trees) == 1:
+            return str(self.tree)
+        named = zip(self.set_names, self.trees, strict=True)
+        return "; ".join(f"{name if name.isidentifier() else repr(name)}: {t}" for name, t in named)
+
+
+@dataclass(frozen=True)
+class Generation:
+    """One recorded generation. `number` counts from 0, dropped generations included."""
+
+    number: int
+    trees: tuple[tuple[Tree, ...], ...] = field(repr=False)  # [primitive set][individual]
+    fitnesses: tuple[Fitness, ...] = field(repr=False)
+    weights: tuple[float, ...]
+    set_names: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.fitnesses)
+
+    def __getitem__(self, index: int) -> Record:
+        trees = tuple([column[index] for column in self.trees])
+        return Record(trees, self.fitnesses[index], self.set_names)
+
+    def __iter__(self) -> Iterator[Record]:
+        return map(self.__getitem__, range(len(self)))
+
+    @cached_property
+    def _order(self) -> list[int]:
+        return best_first(self.fitnesses, self.weights)
+
+    def ranked(self, *, distinct: bool = False) -> list[Record]:
+        """Return the records, best first. With `distinct`, equal trees appear once."""
+        records = [self[index] for index in self._order]
+        return without_repeats(records) if distinct else records
+
+    def at_rank(self, rank: int) -> Record:
+        """Return one record by its rank; 0 is the best."""
+        return self[self._order[rank]]
+
+
+def without_repeats(records: Sequence[Record]) -> list[Record]:
+    """Keep the first record of each distinct individual."""
+    first: dict[tuple[Tree, ...], Record] = {}
+    for record in records:
+        first.setdefault(record.trees, record)
+    return list(first.values())

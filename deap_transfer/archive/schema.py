@@ -1,0 +1,74 @@
+"""The shape of the stored formats. Imported only on loading, to keep start-up quick."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from deap_transfer.archive.trees import Kind
+from deap_transfer.errors import InputError
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+Many = Annotated[list[T], Field(fail_fast=True)]
+Index = Annotated[int, Field(ge=0)]
+Name = Annotated[str, Field(max_length=4_000)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+
+class SymbolData(_Model):
+    kind: Kind
+    name: Name
+    returns: Name
+    args: Many[Name] = []
+    value: Name | None = None
+
+
+class SetData(_Model):
+    name: Name
+    returns: Name
+    symbols: dict[Name, Many[Index]]
+
+
+class GenerationData(_Model):
+    number: Index
+    trees: Many[Many[Index]]
+    fitness: Many[Many[float | Literal["inf", "-inf", "nan"]]]
+
+
+class ArchiveData(_Model):
+    sets: Annotated[Many[SetData], Field(min_length=1)]
+    weights: Many[Finite]
+    keep: Annotated[int, Field(ge=1)] | None
+    from_start: bool
+    offspring: bool
+    symbols: Many[SymbolData]
+    trees: Many[Many[Index]]
+    generations: Many[GenerationData]
+
+
+class PrototypeOptions(_Model):
+    simplify: bool
+    smoothing: Finite
+    condition_on_parent: bool
+    keep_constants: bool
+
+
+class PrototypeData(_Model):
+    options: PrototypeOptions
+    sample: dict[str, Any]
+
+
+def validate(model: type[M], data: Any) -> M:
+    """Check `data`, and name the first fault."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        place = ".".join(map(str, fault["loc"]))[:80]
+        raise InputError(f"the content is damaged at {place!r}: {fault['msg'].lower()}") from None

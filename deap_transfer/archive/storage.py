@@ -1,0 +1,260 @@
+"""The archive's file format. docs/formats.md describes it."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+import math
+import warnings
+import zlib
+from collections.abc import Callable, Sequence
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from deap_transfer.archive import constants
+from deap_transfer.archive.records import Generation, Vocabulary
+from deap_transfer.archive.trees import Symbol, Tree
+from deap_transfer.errors import InputError, TransferWarning
+from deap_transfer.files import StrPath, read_bytes, write_atomically
+
+if TYPE_CHECKING:
+    from deap_transfer.archive.schema import GenerationData, SymbolData
+
+FORMAT = "deap_transfer.archive"
+VERSION = 1
+MAX_BYTES = 256 * 2**20
+MAX_HEIGHT = 1_000
+MAX_NODES = 100_000
+
+T = TypeVar("T")
+
+
+class Content(NamedTuple):
+    """All that a file holds."""
+
+    vocabularies: Sequence[Vocabulary]
+    generations: Sequence[Generation]
+    keep: int | None = None
+    from_start: bool = False
+    offspring: bool = False
+
+
+class _Numbering(dict[Any, int]):
+    """Numbers its keys in the order in which they are first asked for."""
+
+    def __missing__(self, key: Any) -> int:
+        self[key] = len(self)
+        return self[key]
+
+    def of(self, keys: Sequence[Any]) -> list[int]:
+        return list(map(self.__getitem__, keys))
+
+
+def encode(content: Content) -> dict[str, Any]:
+    """Turn an archive's content into plain data, with each symbol and each tree in it once."""
+    symbols, trees = _Numbering(), _Numbering()
+    sets = [
+        {
+            "name": vocabulary.name,
+            "returns": vocabulary.returns,
+            "symbols": {name: symbols.of(each) for name, each in vocabulary.symbols.items()},
+        }
+        for vocabulary in content.vocabularies
+    ]
+    generations = [
+        {
+            "number": generation.number,
+            "trees": [trees.of(column) for column in generation.trees],
+            "fitness": [
+                [value if math.isfinite(value) else repr(value) for value in fitness]
+                for fitness in generation.fitnesses
+            ],
+        }
+        for generation in content.generations
+    ]
+    rows = [symbols.of(tree) for tree in trees]
+    used = _check_trees(rows, list(symbols))  # never write what could not be read
+    if valueless := sorted({s.name for s in used if s.kind == "ephemeral" and s.value is None}):
+        warnings.warn(
+            f"values of the ephemeral(s) {', '.join(valueless)} are not plain constants and "
+            "cannot be stored; transferred trees will draw new ones",
+            TransferWarning,
+            stacklevel=4,
+        )
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "sets": sets,
+        "weights": list(content.generations[0].weights) if generations else [],
+        "keep": content.keep and int(content.keep),
+        "from_start": content.from_start,
+        "offspring": content.offspring,
+        "symbols": [_encode_symbol(symbol) for symbol in symbols],
+        "trees": rows,
+        "generations": generations,
+    }
+
+
+def _encode_symbol(symbol: Symbol) -> dict[str, Any]:
+    data: dict[str, Any] = {"kind": symbol.kind, "name": symbol.name, "returns": symbol.returns}
+    if symbol.args:
+        data["args"] = list(symbol.args)
+    if symbol.value is not None:
+        data["value"] = symbol.value
+    return data
+
+
+def check_header(data: Any, format_: str, newest: int) -> None:
+    """Refuse data of another format, or of a later version."""
+    found = data.get("format") if isinstance(data, dict) else None
+    if found != format_:
+        ours = isinstance(found, str) and found.startswith("deap_transfer.")
+        raise InputError(
+            f"this is not a deap_transfer {format_.rpartition('.')[2]} file"
+            + (f"; its format is {found[:40]!r}" if ours and found else "")
+        )
+    version = data.get("version")
+    if type(version) is not int or version < 1:
+        raise InputError("the content is damaged: it has no valid format version")
+    if version > newest:
+        raise InputError(
+            f"the file has format version {version}, newer than the version {newest} that this "
+            "release reads; upgrade deap_transfer"
+        )
+
+
+def decode(data: Any) -> Content:
+    """Check plain data thoroughly, and turn it into an archive's content."""
+    check_header(data, FORMAT, VERSION)
+    from deap_transfer.archive import schema
+
+    stored = schema.validate(schema.ArchiveData, data)
+    symbols = [_decode_symbol(symbol) for symbol in stored.symbols]
+    weights, names = tuple(stored.weights), tuple(each.name for each in stored.sets)
+    try:
+        _check_trees(stored.trees, symbols)
+        trees = [Tree(map(symbols.__getitem__, row)) for row in stored.trees]
+        vocabularies = [
+            Vocabulary(
+                each.name,
+                each.returns,
+                {
+                    name: tuple(symbols[i].generic for i in row)
+                    for name, row in each.symbols.items()
+                },
+            )
+            for each in stored.sets
+        ]
+        generations = [_decode_generation(g, trees, weights, names) for g in stored.generations]
+    except (IndexError, OverflowError):
+        raise InputError("the content is damaged: it refers to a missing symbol or tree") from None
+    if any(earlier.number >= later.number for earlier, later in pairwise(generations)):
+        raise InputError("the content is damaged: its generations are out of order")
+    return Content(vocabularies, generations, stored.keep, stored.from_start, stored.offspring)
+
+
+def _decode_symbol(data: SymbolData) -> Symbol:
+    name, value = data.name, data.value
+    try:
+        if (data.args and data.kind != "function") or (
+            value is not None and data.kind != "ephemeral"
+        ):
+            raise ValueError(f"{name[:40]!r} is not a valid {data.kind}")
+        # Only our own spelling of a constant is kept, never the file's text.
+        if data.kind == "constant":
+            name = str(constants.spell(constants.read(name)))
+        if value is not None:
+            value = constants.spell(constants.read(value))
+    except ValueError as error:
+        raise InputError(f"the content is damaged: {error}") from None
+    return Symbol(data.kind, name, data.returns, tuple(data.args), value)
+
+
+def _decode_generation(
+    data: GenerationData, trees: list[Tree], weights: tuple[float, ...], names: tuple[str, ...]
+) -> Generation:
+    if (
+        not data.fitness
+        or [len(column) for column in data.trees] != [len(data.fitness)] * len(names)
+        or not set(map(len, data.fitness)) <= {0, len(weights)}
+    ):
+        raise InputError(
+            f"the content is damaged: trees and fitness do not match in generation {data.number}"
+        )
+    columns = tuple(tuple(map(trees.__getitem__, column)) for column in data.trees)
+    fitnesses = tuple([tuple(map(float, fitness)) for fitness in data.fitness])
+    return Generation(data.number, columns, fitnesses, weights, names)
+
+
+def _check_trees(rows: list[list[int]], symbols: list[Symbol]) -> list[Symbol]:
+    """Refuse a malformed tree or one past the limits, and return the symbols that are used."""
+    if not rows:
+        return []
+    sizes = np.fromiter(map(len, rows), np.int64, len(rows))
+    if sizes.max() > MAX_NODES:
+        raise InputError(f"a tree has {sizes.max():,} nodes; the limit is {MAX_NODES:,}")
+    codes = np.fromiter(chain.from_iterable(rows), np.int32, sizes.sum())
+    # Each whole tree lowers the running sum of (arity - 1) to a new minimum, at its last node.
+    balance = np.cumsum(np.array([symbol.arity - 1 for symbol in symbols], np.int64)[codes])
+    lowest = np.minimum.accumulate(np.concatenate([[0], balance]))
+    if not np.array_equal(np.flatnonzero(lowest[1:] < lowest[:-1]) + 1, np.cumsum(sizes)):
+        raise InputError("a tree is malformed: its nodes do not add up to their arities")
+    for index in np.flatnonzero(sizes > MAX_HEIGHT):
+        if (height := Tree(map(symbols.__getitem__, rows[index])).height) > MAX_HEIGHT:
+            raise InputError(f"a tree has height {height:,}; the limit is {MAX_HEIGHT:,}")
+    return [symbols[code] for code in np.flatnonzero(np.bincount(codes))]
+
+
+def write(path: StrPath, data: dict[str, Any]) -> None:
+    """Write `data` as JSON, compressed if the name ends in ``.gz``."""
+    content = json.dumps(data, separators=(",", ":"), allow_nan=False).encode()
+    if len(content) > MAX_BYTES:
+        raise InputError(
+            f"the content is larger than the limit of {MAX_BYTES // 2**20} MiB; "
+            "record fewer generations with Archive(pset, keep=...)",
+            path,
+        )
+    if Path(path).suffix.lower() == ".gz":
+        content = gzip.compress(content, compresslevel=3, mtime=0)
+    write_atomically(path, content)
+
+
+def read(path: StrPath, build: Callable[[Any], T]) -> T:
+    """Read a JSON file, compressed or not, and `build` an object of it. Errors name the file."""
+    content = read_bytes(path, MAX_BYTES)
+    try:
+        if content.startswith(b"\x1f\x8b"):
+            content = _unzip(content)
+        return build(_parse(content))
+    except InputError as error:
+        raise InputError(str(error), path) from None
+
+
+def _unzip(content: bytes) -> bytes:
+    try:
+        with gzip.open(io.BytesIO(content)) as file:
+            # Seeking holds nothing in memory, so a bomb is refused before it is kept.
+            file.seek(MAX_BYTES)
+            if file.read(1):
+                raise InputError(
+                    f"unzipped, the file is larger than the limit of {MAX_BYTES // 2**20} MiB"
+                )
+        return gzip.decompress(content)
+    except (OSError, EOFError, zlib.error):
+        raise InputError("the compressed file is damaged or truncated") from None
+
+
+def _parse(content: bytes) -> Any:
+    try:
+        return json.loads(content)
+    except RecursionError:
+        raise InputError("this is not a deap_transfer file: its JSON is nested too deep") from None
+    except ValueError as error:
+        line = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        raise InputError(
+            f"this is not valid JSON{line}: the file is truncated, or not from deap_transfer"
+        ) from None

@@ -1,0 +1,223 @@
+"""The run that trees are transferred to, and binding recorded trees to its primitive set."""
+
+from __future__ import annotations
+
+import random
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from deap import gp
+
+from deap_transfer.archive import constants
+from deap_transfer.archive.grammar import (
+    Grammar,
+    Node,
+    Option,
+    PrimitiveSets,
+    as_sets,
+    completable,
+    constant_option,
+)
+from deap_transfer.archive.records import Record
+from deap_transfer.archive.trees import Symbol, Tree, type_name
+from deap_transfer.errors import InputError, TransferWarning, require_count
+
+COMPILABLE_HEIGHT = 190  # Python refuses 200 nested brackets, and a constant may bring its own
+REGROWN_HEIGHT = 2
+
+Seed = Any  # a gp.PrimitiveTree, or a list of them for an ADF individual
+Evaluator = Callable[[Sequence[Seed]], Sequence[Sequence[float]]]
+
+
+class Target:
+    """What a transfer method needs to know about the run that it seeds.
+
+    Parameters
+    ----------
+    pset
+        The primitive set, or a list of them for ADF individuals.
+    type_
+        The type that a tree must return. The default is the set's own.
+    max_height
+        The height limit. It never exceeds 190, since much taller trees do not compile.
+    rename
+        Maps names in the source to names in `pset`.
+    evaluate
+        Takes a list of trees and returns the fitness values of each.
+    weights
+        The fitness weights that go with `evaluate`.
+
+    Attributes
+    ----------
+    parts
+        A target for each tree of an individual: just this one, unless `pset` is a list.
+        In that case the other attributes are those of the main tree.
+    """
+
+    def __init__(
+        self,
+        pset: PrimitiveSets,
+        type_: type | None = None,
+        *,
+        max_height: int = 17,
+        rename: Mapping[str, str] | None = None,
+        evaluate: Evaluator | None = None,
+        weights: Sequence[float] = (-1.0,),
+    ) -> None:
+        require_count("max_height", max_height, least=0)
+        sets = as_sets(pset)
+        self.pset = sets[0]
+        self.type_ = self.pset.ret if type_ is None else type_
+        self.max_height = min(max_height, COMPILABLE_HEIGHT)
+        self.rename = {str(old): str(new) for old, new in (rename or {}).items()}
+        self.evaluate = evaluate
+        self.weights = tuple(weights)
+        self.grammar = Grammar(self.pset)
+        self.index = 0
+        self.has_parts = isinstance(pset, list | tuple)
+        self.parts = [self]
+        if self.has_parts:
+            self.parts = [Target(each, max_height=max_height, rename=rename) for each in sets]
+            for index, part in enumerate(self.parts):
+                part.index = index
+        self.lost: dict[str, None] = {}
+        self.bound_any = False
+        self._choices: dict[Symbol, list[Option]] = {}
+        if self.grammar.lowest(self.type_) > self.max_height:
+            raise InputError(
+                f"the primitive set {self.pset.name!r} has no tree of type "
+                f"{type_name(self.type_)} within max_height={max_height}"
+            )
+
+    def slot(self, set_names: Sequence[str]) -> int | None:
+        """Tell which tree of a source individual is meant for this set: by name, else by place."""
+        if self.index < len(set_names) and set_names[self.index] == self.pset.name:
+            return self.index
+        if self.pset.name in set_names:
+            return set_names.index(self.pset.name)
+        return self.index if self.index < len(set_names) else None
+
+    def trees_of(self, records: Iterable[Record]) -> Iterator[Tree]:
+        """Yield the tree of each record that is meant for this set."""
+        for record in records:
+            if (slot := self.slot(record.set_names)) is not None:
+                yield record.trees[slot]
+
+    def choices(self, symbol: Symbol) -> list[Option]:
+        """Return what a source symbol can become, the closest first. Note it if it is lost."""
+        options = self._choices.get(symbol.generic)
+        if options is None:
+            options = self._choices[symbol.generic] = self._match(symbol.generic)
+            if not options:
+                self.lost[str(symbol.generic)] = None
+        return options
+
+    def _match(self, symbol: Symbol) -> list[Option]:
+        kind = "terminal" if symbol.kind == "constant" else symbol.kind
+        options = [
+            option
+            for option in self.grammar.by_name.get(self.rename.get(symbol.name, symbol.name), [])
+            if option.symbol.kind == kind and option.symbol.arity == symbol.arity
+        ]
+        if symbol.kind == "constant":
+            value = constants.read(symbol.name)
+            options += [
+                constant_option(symbol.name, type_)
+                for type_ in self.grammar.types
+                if constants.suits(value, type_) or type_name(type_) == symbol.returns
+            ]
+        signature = (symbol.args, symbol.returns)
+        return sorted(options, key=lambda o: (o.symbol.args, o.symbol.returns) != signature)
+
+    def accepts(self, tree: Tree, type_: type | None = None, room: int | None = None) -> bool:
+        """Tell whether a tree is low enough, and is not known to return the wrong type."""
+        room = self.max_height if room is None else room
+        options = self.choices(tree[0])
+        if options and not any(issubclass(each.ret, type_ or self.type_) for each in options):
+            return False
+        return len(tree) <= room or tree.height <= room
+
+    def bind(
+        self, tree: Tree, type_: type | None = None, room: int | None = None
+    ) -> gp.PrimitiveTree:
+        """Build a DEAP tree of this set from a recorded one.
+
+        A subtree is regrown at random if the set lacks its root, if its type is wrong, or if it
+        would pass the height limit. Nothing else draws a random number. `type_` and `room` stand
+        in for the target's type and height limit when the tree is to go below a root.
+        """
+        choices = list(map(self.choices, tree))
+        if max(map(len, choices)) > 1:
+            preferred = completable(tree, choices)
+            choices = [first + rest for first, rest in zip(preferred, choices, strict=True)]
+        nodes: list[Node] = []
+        pending = [(type_ or self.type_, self.max_height if room is None else room)]
+        index = 0
+        while pending:
+            required, room = pending.pop()
+            for option in choices[index]:
+                if option.height <= room and issubclass(option.ret, required):
+                    nodes.append(option.make(tree[index]))
+                    if option.args:
+                        pending += [(arg, room - 1) for arg in reversed(option.args)]
+                    self.bound_any = True
+                    index += 1
+                    break
+            else:
+                if not any(issubclass(each.ret, required) for each in choices[index]):
+                    self.lost[str(tree[index].generic)] = None
+                gone = tree.subtree(index)
+                nodes += self.grammar.grow(required, min(gone.height, room, REGROWN_HEIGHT))
+                index += len(gone)
+        return gp.PrimitiveTree(nodes)
+
+    def bind_record(self, record: Record) -> Seed:
+        """Bind a whole individual, so that a main tree stays with its own ADFs."""
+        trees = [
+            part.grow() if tree is None else part.bind(tree)
+            for part in self.parts
+            for tree in [next(part.trees_of([record]), None)]
+        ]
+        return self.join(trees)
+
+    def bind_records(self, records: Iterable[Record], count: int) -> Iterator[Seed]:
+        """Bind the first `count` individuals whose trees are all accepted."""
+        return map(self.bind_record, islice(filter(self.accepts_record, records), count))
+
+    def accepts_record(self, record: Record) -> bool:
+        """Tell whether every tree of an individual is accepted."""
+        return all(part.accepts(tree) for part in self.parts for tree in part.trees_of([record]))
+
+    def join(self, trees: Sequence[Any]) -> Seed:
+        """Turn a tree for each part into what a method yields."""
+        return list(trees) if self.has_parts else trees[0]
+
+    def split(self, seed: Seed) -> list[Any]:
+        """Turn what a method yields into a tree for each part."""
+        return list(seed) if self.has_parts else [seed]
+
+    def grow(self, max_height: int = 4, **options: Any) -> gp.PrimitiveTree:
+        """Return a random tree, by ramped half-and-half from height 1."""
+        height = min(random.randint(min(1, max_height), max_height), self.max_height)
+        full = random.random() < 0.5
+        return gp.PrimitiveTree(self.grammar.grow(self.type_, height, full=full, **options))
+
+    def report(self) -> None:
+        """Warn once of the symbols that were lost so far. Raise if nothing else was found."""
+        lost = sorted({name for part in self.parts for name in part.lost})
+        if not lost:
+            return
+        names = ", ".join(lost[:50]) + (f" and {len(lost) - 50} more" if len(lost) > 50 else "")
+        advice = "if they have other names there, pass rename={'old': 'new'}"
+        if not any(part.bound_any for part in self.parts):
+            raise InputError(
+                f"nothing can be transferred: the target's primitive set lacks {names}; {advice}"
+            )
+        warnings.warn(
+            f"the target's primitive set has no match for {names}, so other symbols take "
+            f"their place; {advice}",
+            TransferWarning,
+            stacklevel=3,
+        )

@@ -1,0 +1,81 @@
+"""The protocol of a transfer method, and what the built-in ones share."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, zip_longest
+from typing import Any, Protocol, TypeVar
+
+from deap import gp
+
+from deap_transfer.archive import Archive, Record, Target
+from deap_transfer.archive.target import Seed
+from deap_transfer.errors import InputError
+
+Source = Archive | Sequence[Archive]
+T = TypeVar("T")
+
+
+class Method(Protocol):
+    """A transfer method is any callable that takes a target and a count.
+
+    It yields up to `count` trees: DEAP trees, recorded ones, or expressions as text. For an ADF
+    target it yields lists, with a tree for each of ``target.parts``.
+
+    Two attributes are optional. ``fraction`` is the share of a population that the method fills
+    by default (0.5 without it). ``generative = True`` says that every call draws new trees, so
+    that `as_expr` may ask for one at a time.
+    """
+
+    def __call__(self, target: Target, count: int, /) -> Iterable[Seed]: ...
+
+
+class TreeByTree(ABC):
+    """A method that makes each tree of an ADF individual on its own."""
+
+    fraction = 0.5
+
+    @abstractmethod
+    def _trees(self, target: Target, count: int) -> Iterable[gp.PrimitiveTree]:
+        """Yield trees for one primitive set. Those past `count` are never asked for."""
+
+    def __call__(self, target: Target, count: int) -> Iterator[Seed]:
+        """Yield up to `count` trees for `target`."""
+        columns = [islice(self._trees(part, count), count) for part in target.parts]
+        for row in zip_longest(*columns):
+            pairs = zip(target.parts, row, strict=True)
+            yield target.join([tree or part.grow() for part, tree in pairs])
+
+
+def archives_of(source: Source) -> list[Archive]:
+    """Check that a source is one archive or several, none of them empty."""
+    archives: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
+    if not archives or not all(isinstance(archive, Archive) for archive in archives):
+        raise InputError(
+            "a method learns from an Archive or a list of them; read a file with Archive.load"
+        )
+    for archive in archives:
+        archive.final  # noqa: B018 - raises if the archive is empty
+        archive.warn_if_unfinished()
+    return archives
+
+
+def in_turns(lists: Iterable[Sequence[T]]) -> list[T]:
+    """Merge ranked lists by rank, since fitness on different problems cannot be compared."""
+    return [item for item in chain.from_iterable(zip_longest(*lists)) if item is not None]
+
+
+def final_ranking(source: Source) -> list[Record]:
+    """Return the final generation of each archive, best first."""
+    return in_turns(archive.final.ranked() for archive in archives_of(source))
+
+
+def better_half(source: Source) -> list[Record]:
+    """Return the better half of each archive's final generation, best first."""
+    return in_turns(top_half(archive) for archive in archives_of(source))
+
+
+def top_half(archive: Archive) -> list[Record]:
+    """Return the better half of one archive's final generation, rounded up."""
+    return archive.final.ranked()[: (len(archive.final) + 1) // 2]

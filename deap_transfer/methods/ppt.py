@@ -1,0 +1,173 @@
+"""PPT: the probabilistic prototype tree."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+from numbers import Real
+
+from deap import gp
+
+from deap_transfer.archive import Archive, Record, Symbol, Target
+from deap_transfer.archive.records import Vocabulary
+from deap_transfer.archive.trees import type_name
+from deap_transfer.errors import InputError, require_count
+from deap_transfer.methods.base import Source, TreeByTree, archives_of, top_half
+from deap_transfer.methods.prototype import Context, Estimator, Path, Prototype, Sampler
+
+FORMAT = "deap_transfer.ppt"
+VERSION = 1
+
+
+class PPT(TreeByTree):
+    """Learn which symbols good trees have at each position, and sample new trees from that.
+
+    This is the probabilistic prototype tree of Ardeh, Mei and Zhang (2020), Section III.
+    With the keyword-only options left alone, it is the paper's.
+
+    Parameters
+    ----------
+    archive
+        The source run, or a list of them.
+    sample_size
+        How many final trees to learn from, shared equally among the archives. The default is a
+        tenth of each final generation, and at most 100 from each.
+    tournament_size
+        The trees are chosen by tournaments of this size; a winner leaves the pool. None takes
+        the better half, or the `sample_size` best.
+    seed
+        Seeds the tournaments. Sampling draws from the global `random`, like the rest of DEAP.
+    simplify
+        Remove redundant parts of the trees before learning.
+    smoothing
+        Add this much to the count of every symbol at every position that occurs.
+    condition_on_parent
+        Keep separate counts under each parent symbol.
+    keep_constants
+        Give an ephemeral one of the values that it had at that position, not a new one.
+    """
+
+    generative = True
+
+    def __init__(
+        self,
+        archive: Source,
+        sample_size: int | None = None,
+        tournament_size: int | None = 20,
+        seed: int | None = 0,
+        *,
+        simplify: bool = False,
+        smoothing: float = 0.0,
+        condition_on_parent: bool = False,
+        keep_constants: bool = False,
+    ) -> None:
+        if sample_size is not None:
+            require_count("sample_size", sample_size)
+        if tournament_size is not None:
+            require_count("tournament_size", tournament_size, most=10**6)
+        if seed is not None:
+            require_count("seed", seed, least=-(2**63))
+        if not isinstance(smoothing, Real) or not 0 <= float(smoothing) <= 1e9:
+            raise InputError(f"smoothing must be a number from 0 to 1e9, not {smoothing!r}")
+        archives = archives_of(archive)
+        if len({len(each.vocabularies) for each in archives}) > 1:
+            raise InputError("a PPT needs archives whose individuals have equally many trees")
+        rng = random.Random(None if seed is None else int(seed))
+        self.sample: list[Record] = []
+        for index, each in enumerate(archives):
+            share = sample_size and len(range(index, sample_size, len(archives)))
+            self.sample += _select(each, share, tournament_size, rng)
+        self._vocabularies: list[Vocabulary] = [
+            _merged(same) for same in zip(*(each.vocabularies for each in archives), strict=True)
+        ]
+        self._simplify = bool(simplify)
+        self._estimator: Estimator = Estimator(
+            float(smoothing), bool(condition_on_parent), bool(keep_constants)
+        )
+        self._source_sets = archives[0].pset
+        self._prototypes: dict[int, Prototype] = {}
+
+    def _prototype(self, tree: int | str, target: Target | None = None) -> Prototype:
+        names = [vocabulary.name for vocabulary in self._vocabularies]
+        slot = names.index(tree) if isinstance(tree, str) and tree in names else tree
+        if not isinstance(slot, int) or not 0 <= slot < len(names):
+            raise InputError(f"tree must be an index into {names} or one of them, not {tree!r}")
+        if slot not in self._prototypes:
+            trees = [record.trees[slot] for record in self.sample]
+            self._prototypes[slot] = Prototype(trees, self._vocabularies[slot])
+        return self._prototypes[slot]
+
+    def _trees(self, target: Target, count: int) -> Iterator[gp.PrimitiveTree]:
+        slot = target.slot([vocabulary.name for vocabulary in self._vocabularies])
+        if slot is not None:
+            sampler = Sampler(self._prototype(slot, target), self._estimator, target)
+            for _ in range(count):
+                yield gp.PrimitiveTree(sampler.draw(target.type_, target.max_height))
+
+    def positions(self, tree: int | str = 0) -> list[Path]:
+        """Return the path of every position that occurs, in prefix order."""
+        return list(self._prototype(tree).paths())
+
+    def probabilities(
+        self,
+        path: Sequence[int] = (),
+        type_: type | str | None = None,
+        tree: int | str = 0,
+        *,
+        parent: str | None = None,
+    ) -> dict[str, float]:
+        """Return each symbol's probability at a position, the likeliest first.
+
+        Parameters
+        ----------
+        path
+            The child indices that lead from the root to the position.
+        type_
+            Count only the trees in which the parent requires this type there.
+        tree
+            Which tree of an ADF individual: its index, or its primitive set's name.
+        parent
+            Count only the trees that have this symbol above the position.
+
+        Returns
+        -------
+        dict
+            By name; all values of an ephemeral count as one. Empty if no tree reaches there.
+        """
+        prototype = self._prototype(tree)
+        context = Context(None if type_ is None else type_name(type_), parent)
+        shares: dict[str, float] = {}
+        weights = self._weights(prototype, prototype.find(path), context)
+        for symbol, weight in weights.items():
+            shares[symbol.name] = shares.get(symbol.name, 0) + weight
+        total = sum(shares.values())
+        return {name: shares[name] / total for name in sorted(shares, key=lambda n: -shares[n])}
+
+    def _weights(
+        self, prototype: Prototype, position: int | None, context: Context
+    ) -> dict[Symbol, float]:
+        weights: dict[Symbol, float] = {}
+        for symbol, count in prototype.counts(position, context).items():
+            weights[symbol.generic] = weights.get(symbol.generic, 0) + count
+        return weights
+
+
+def _select(
+    archive: Archive, size: int | None, tournament_size: int | None, rng: random.Random
+) -> list[Record]:
+    if tournament_size is None:
+        return top_half(archive) if size is None else archive.final.ranked()[:size]
+    pool = list(range(len(archive.final)))  # ranks, so the lowest entrant wins
+    size = max(1, min(100, len(pool) // 10)) if size is None else min(size, len(pool))
+    return [
+        archive.final.at_rank(pool.pop(min(rng.choices(range(len(pool)), k=tournament_size))))
+        for _ in range(size)
+    ]
+
+
+def _merged(vocabularies: Sequence[Vocabulary]) -> Vocabulary:
+    symbols: dict[str, tuple[Symbol, ...]] = {}
+    for vocabulary in vocabularies:
+        for name, more in vocabulary.symbols.items():
+            symbols[name] = tuple(dict.fromkeys(symbols.get(name, ()) + more))
+    return vocabularies[0]._replace(symbols=symbols)
