@@ -126,7 +126,7 @@ def decimal_mark(cells: Iterable[str], default: str | None = None) -> str | None
 
     The `default` is used if no number contradicts it and none needs it to group digits.
     """
-    shown = set()
+    shown: set[str] = set()
     for cell in {cell for cell in cells if "." in cell or "," in cell}:
         readings = _readings(cell)
         if len(readings) == 1:

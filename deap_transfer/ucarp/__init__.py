@@ -1,20 +1,38 @@
 """The uncertain capacitated arc routing problem, and GP that evolves routing policies for it."""
 
+from deap_transfer.ucarp.days import read_days, write_days
+from deap_transfer.ucarp.evaluation import evaluate, simulate
+from deap_transfer.ucarp.formulas import to_formula, to_python
+from deap_transfer.ucarp.generator import generate_town
 from deap_transfer.ucarp.instance import Edge, Instance
 from deap_transfer.ucarp.loading import load_instance
 from deap_transfer.ucarp.networkx_graphs import from_networkx, to_networkx
+from deap_transfer.ucarp.primitives import primitive_set
+from deap_transfer.ucarp.route_files import write_routes
+from deap_transfer.ucarp.routes import Route, Routes
+from deap_transfer.ucarp.rules import RULES
 from deap_transfer.ucarp.samples import Sample, Samples
 from deap_transfer.ucarp.streets import write_streets
-from deap_transfer.ucarp.towns import generate_town
 
 __all__ = [
+    "RULES",
     "Edge",
     "Instance",
+    "Route",
+    "Routes",
     "Sample",
     "Samples",
+    "evaluate",
     "from_networkx",
     "generate_town",
     "load_instance",
+    "primitive_set",
+    "read_days",
+    "simulate",
+    "to_formula",
     "to_networkx",
+    "to_python",
+    "write_days",
+    "write_routes",
     "write_streets",
 ]

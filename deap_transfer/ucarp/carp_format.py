@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 
 from deap_transfer.errors import InputError
@@ -144,12 +145,18 @@ class _Listing:
 def read_carp(path: StrPath) -> Instance:
     """Read a benchmark file, with or without header keys."""
     text = read_text(path, MAX_BYTES)
-    first = next(_lines(text, path), None)
-    if first is None:
+    if not text.strip():
         raise InputError("the file is empty", path)
     listing = _Listing(path)
-    (_read_numeric if first[1].isdecimal() else _read_keyed)(_lines(text, path), listing)
+    body = dropwhile(lambda line: _is_title(line[1]), _lines(text, path))
+    first = list(islice(body, 1))
+    is_numeric = first and first[0][1].isdecimal()
+    (_read_numeric if is_numeric else _read_keyed)(chain(first, body), listing)
     return listing.instance()
+
+
+def _is_title(text: str) -> bool:
+    return not text.isdecimal() and _spelling(text.partition(":")[0]) not in _MEANINGS
 
 
 def _lines(text: str, path: StrPath) -> Iterator[tuple[int, str]]:

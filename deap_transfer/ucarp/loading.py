@@ -11,9 +11,9 @@ from deap_transfer.errors import InputError
 from deap_transfer.files import StrPath
 from deap_transfer.ucarp.benchmarks import DATA_VARIABLE, find_benchmark, registry
 from deap_transfer.ucarp.carp_format import read_carp
+from deap_transfer.ucarp.generator import BUILT_IN, built_in
 from deap_transfer.ucarp.instance import Edge, Instance
 from deap_transfer.ucarp.streets import NodeFinder, read_streets
-from deap_transfer.ucarp.towns import BUILT_IN, built_in
 
 
 def load_instance(

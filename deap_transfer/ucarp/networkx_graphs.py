@@ -12,6 +12,8 @@ from deap_transfer.ucarp.streets import smallest_fleet
 if TYPE_CHECKING:
     import networkx as nx
 
+_UNCERTAINTY = ("demand_sd", "cost_sd", "closure_probability")
+
 
 def from_networkx(
     graph: nx.Graph,
@@ -47,7 +49,7 @@ def from_networkx(
     listed = list(graph.edges(data=True))
     if all("listed" in data for _, _, data in listed):
         listed.sort(key=lambda edge: edge[2]["listed"])
-    edges = [_edge(*edge, cost, demand) for edge in listed]
+    edges = [_edge(tail, head, data, cost, demand) for tail, head, data in listed]
     places = {
         node: data["pos"][:2] if "pos" in data else (data["x"], data["y"])
         for node, data in graph.nodes(data=True)
@@ -89,9 +91,6 @@ def to_networkx(instance: Instance) -> nx.MultiGraph:
         }
         graph.add_edge(tail, head, **amounts, listed=edge, tail=tail)
     return graph
-
-
-_UNCERTAINTY = ("demand_sd", "cost_sd", "closure_probability")
 
 
 def _edge(tail: Hashable, head: Hashable, data: Mapping[str, Any], cost: str, demand: str) -> Edge:

@@ -14,6 +14,7 @@ from deap_transfer.ucarp.instance import MAX_EDGES, MAX_VEHICLES, Edge, Instance
 
 FROM = Column(("tail", "source", "start", "origin", "from node", "u"))
 TO = Column(("head", "target", "end", "destination", "to node", "v"))
+COST = Column(("deadheading cost", "length", "distance"), number=True)
 _YES_NO = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _COORDINATES = {
     f"{end}_{axis}": Column(
@@ -28,7 +29,7 @@ _COORDINATES = {
 _COLUMNS = {
     "from": FROM,
     "to": TO,
-    "cost": Column(("deadheading cost", "length", "distance"), number=True),
+    "cost": COST,
     "demand": Column(number=True, blanks=True),
     "serving_cost": Column(("service cost", "serve cost"), True, required=False, blanks=True),
     "required": Column(number=True, required=False, blanks=True, words=_YES_NO),

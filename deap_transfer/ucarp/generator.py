@@ -54,7 +54,7 @@ def generate_town(junctions: int = 24, vehicles: int = 5, *, seed: int = 0) -> I
         capacity=max(math.ceil(_SPARE_CAPACITY * sum(demands) / vehicles), *demands),
         vehicles=vehicles,
         name=f"town-{junctions}-{seed}",
-        coordinates=places,
+        coordinates=dict(places.items()),
     )
 
 
@@ -81,8 +81,8 @@ def _street_plan(junctions: int, rng: random.Random) -> nx.Graph:
 
 
 def _warp(junction: tuple[int, int], rng: random.Random) -> tuple[float, float]:
-    x, y = junction
-    x, y = x + 0.3 * math.sin(0.8 * y), y + 0.3 * math.sin(0.6 * x)
+    column, row = junction
+    x, y = column + 0.3 * math.sin(0.8 * row), row + 0.3 * math.sin(0.6 * column)
     return (
         round(_BLOCK * (x + rng.uniform(-0.28, 0.28)), 1),
         round(_BLOCK * (y + rng.uniform(-0.28, 0.28)), 1),

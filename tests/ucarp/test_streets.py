@@ -1,0 +1,169 @@
+"""A user's own files and graphs: streets and recorded days."""
+
+import math
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from deap_transfer import ucarp
+from deap_transfer.errors import InputError, TransferWarning
+
+SAMPLES = Path(__file__).parent / "samples"
+STREETS = (SAMPLES / "village.csv").read_text()
+DAYS = (SAMPLES / "village-days.csv").read_text()
+
+
+@pytest.fixture
+def village():
+    return ucarp.load_instance(SAMPLES / "village.csv", capacity=10)
+
+
+def saved(folder, text):
+    (folder / "saved.csv").write_text(text)
+    return folder / "saved.csv"
+
+
+def assert_same(one, other):
+    assert (one.nodes, one.depot, one.capacity) == (other.nodes, other.depot, other.capacity)
+    for name in ("ends", "cost", "serving_cost", "demand", "required", "coordinates"):
+        np.testing.assert_array_equal(getattr(one, name), getattr(other, name))
+
+
+def test_a_street_list(village):
+    assert village.nodes == ("Depot", "Mill", "Church", "Old Farm")
+    assert (village.depot, village.vehicles) == (0, 2)
+    assert village.cost.tolist() == [4.5, 5, 7, 2, 3, 6]
+    assert village.serving_cost.tolist() == [6, 5, 9, 2, 3, 6]
+    assert village.demand.tolist() == [3, 6.25, 2, 1, 0, 0]
+    assert village.n_tasks == 4
+    assert village.coordinates.tolist() == [[0, 0], [4, 0], [4, 3], [0, 4]]
+
+
+def test_a_street_list_from_a_continental_spreadsheet(tmp_path, village):
+    text = STREETS.replace(",", ";").replace(".", ",")
+    text = text.replace(
+        "from;to;cost;demand;serving_cost", "From;TO;Length (km);Demand;Serving cost"
+    )
+    path = saved(tmp_path, f"Winter round;;;\n;;;\n{text};;;\n")
+    assert_same(ucarp.load_instance(path, capacity=10, depot="depot"), village)
+
+
+def test_numbered_nodes_are_ordered_as_in_a_benchmark_file(tmp_path):
+    path = saved(tmp_path, "from,to,cost,demand\n10,2,1,1\n2.0,1,1,1\n")
+    instance = ucarp.load_instance(path, capacity=5, depot="2")
+    assert (instance.nodes, instance.depot) == ((1, 2, 10), 1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("Mill,Church,5", "mill,Church,5", "line 3: node 'mill' is spelled 'Mill' on line 2"),
+        ("Mill,Church,5", ",Church,5", "line 3: column 'from': the cell is empty"),
+        ("Mill,Church,5", "Mil,Chruch,5", "line 3: .*cannot be reached from the depot"),
+        ("6.25", "-1", "line 3: .*demand of -1"),
+        ("6.25", "inf", "line 3: .*demand of inf"),
+        ("6.25", "6,25", "line 3: this row has 10 cells"),
+        ("9,4,3,4,0", "9,4,,4,0", "line 4: from_x and from_y must both"),
+        ("demand", "load", "line 1: the header lacks the column 'demand'"),
+        ("Depot", "Yard", "needs a depot"),
+    ],
+)
+def test_a_broken_street_list(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=f"saved.csv.*{message}"):
+        ucarp.load_instance(saved(tmp_path, STREETS.replace(old, new)), capacity=10)
+
+
+def test_a_street_list_needs_a_capacity():
+    with pytest.raises(InputError, match="capacity"):
+        ucarp.load_instance(SAMPLES / "village.csv")
+
+
+def test_too_many_streets_are_refused(tmp_path):
+    path = saved(tmp_path, "from,to,cost,demand\n" + "1,2,1,0\n" * 60_001)
+    with pytest.raises(InputError, match="limit of 60,000"):
+        ucarp.load_instance(path, capacity=1, depot=1)
+
+
+def awkward():
+    edges = [("=A1", "b, c", 1.234, 0.0), ("b, c", "-d", 2.0, None), ("-d", "=A1", 1e-7, 4.0, 9.0)]
+    return ucarp.Instance.from_edges(edges, depot="-d", capacity=5, vehicles=3)
+
+
+@pytest.mark.parametrize("make", [awkward, ucarp.generate_town])
+def test_an_instance_survives_csv_and_networkx(tmp_path, make):
+    instance = make().with_uncertainty(cost_sd=0.1)
+    ucarp.write_streets(instance, tmp_path / "out.csv")
+    depot = instance.nodes[instance.depot]
+    again = ucarp.load_instance(tmp_path / "out.csv", depot=depot, capacity=instance.capacity)
+    assert_same(again, instance)
+    again = ucarp.from_networkx(ucarp.to_networkx(instance))
+    assert_same(again, instance)
+    assert (again.vehicles, again.cost_sd) == (instance.vehicles, 0.1)
+
+
+def test_a_graph_with_its_own_attribute_names():
+    graph = nx.grid_2d_graph(2, 2)
+    nx.set_edge_attributes(graph, 3, "length")
+    nx.set_node_attributes(graph, {node: node for node in graph}, "pos")
+    graph.edges[(0, 1), (1, 1)]["bins"] = 2
+    instance = ucarp.from_networkx(graph, depot=(0, 0), capacity=5, cost="length", demand="bins")
+    assert (instance.n_tasks, instance.vehicles) == (1, 1)
+    assert instance.coordinates.tolist() == [list(node) for node in instance.nodes]
+    day = ucarp.Sample(instance.demand, instance.cost)
+    assert ucarp.simulate(instance, "CFH", day).total_cost == 12
+
+
+@pytest.mark.parametrize(
+    ("graph", "message"),
+    [
+        (nx.DiGraph([(1, 2)]), "to_undirected"),
+        (nx.Graph([(1, 2)]), r"edge \(1, 2\) has no 'cost'"),
+        (nx.Graph([(1, 2, {"cost": "far"})]), "'far', is not a number"),
+        (nx.Graph([(1, 2, {"cost": 1})]), "no task"),
+        (nx.Graph(), "no task"),
+    ],
+)
+def test_an_unusable_graph(graph, message):
+    with pytest.raises(InputError, match=message):
+        ucarp.from_networkx(graph, depot=1, capacity=1)
+
+
+def test_recorded_days(village):
+    days = ucarp.read_days(SAMPLES / "village-days.csv", village)
+    assert days.demand.tolist() == [[2.5, 8, 1, 1, 0, 0], [4, 5, 3, 0, 0, 0]]
+    assert days.cost.tolist() == [[4, 5.5, 7, 2, 3, 6], [4.5, 6, 8, 2, 3, math.inf]]
+
+
+def test_a_missing_demand_is_the_expected_one_with_a_warning(tmp_path, village):
+    path = saved(tmp_path, "Date;From;To;Edge;Demand\nMon;mill;CHURCH;3;1,5\n")
+    with pytest.warns(TransferWarning, match="lacks 3 of the 4 demands"):
+        days = ucarp.read_days(path, village)
+    assert days.demand.tolist() == [[3, 6.25, 1.5, 1, 0, 0]]
+
+
+def test_samples_survive_csv(tmp_path, village):
+    samples = village.with_uncertainty(closure_probability=0.3).sample(12)
+    assert np.isinf(samples.cost).any()
+    ucarp.write_days(village, samples, tmp_path / "days.csv")
+    again = ucarp.read_days(tmp_path / "days.csv", village)
+    np.testing.assert_array_equal(again.demand, samples.demand)
+    np.testing.assert_array_equal(again.cost, samples.cost)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("2025-03-04,Depot,Church,1,1", "line 11: village has no street between"),
+        ("2025-03-04,Depot,Moon,1,1", "line 11: village has no street between"),
+        ("2025-03-04,Depot,Mill,1,1", "line 11: day 2025-03-04 already has a row"),
+        ("2025-03-04,Church,Old Farm,2,1", "line 11: .*is no task"),
+        ("2025-03-05,Depot,Mill,-1,1", "line 11: the demand must be 0 or more"),
+        ("2025-03-05,Depot,Mill,1e9,1", "line 11: .*vehicle loads"),
+        ("2025-03-04,Church,Old Farm,,Closed", "day 2025-03-04: .*cut off from the depot"),
+    ],
+)
+def test_a_broken_day(tmp_path, village, row, message):
+    with pytest.raises(InputError, match=f"saved.csv.*{message}"):
+        ucarp.read_days(saved(tmp_path, DAYS + row), village)
