@@ -14,6 +14,8 @@ from deap_transfer.methods import (
 from deap_transfer.parsing import parse
 from deap_transfer.population import init_population
 from deap_transfer.problem import Problem
+from deap_transfer.settings import Settings
+from deap_transfer.training import Result, train
 
 __all__ = [
     "PPT",
@@ -23,6 +25,8 @@ __all__ = [
     "InputError",
     "Method",
     "Problem",
+    "Result",
+    "Settings",
     "SubTree",
     "Target",
     "TransferWarning",
@@ -30,4 +34,5 @@ __all__ = [
     "make_method",
     "parse",
     "register_method",
+    "train",
 ]

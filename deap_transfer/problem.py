@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 from deap import gp
@@ -30,3 +31,16 @@ class Problem:
     pset: gp.PrimitiveSetTyped
     costs: Callable[[Trees, np.random.Generator, int], np.ndarray]
     test_costs: Callable[[Trees], np.ndarray] | None = None
+
+
+class Stream(IntEnum):
+    """What samples are drawn for. No two streams share any, nor any with ``default_rng(seed)``."""
+
+    TEST = 0
+    TRAINING = 1
+    SCREENING = 2
+
+
+def sample_stream(stream: Stream, seed: int = 0, *key: int) -> np.random.Generator:
+    """Return the generator for one purpose of one run, and within that for `key`."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *key)))

@@ -5,6 +5,8 @@ import pytest
 from hypothesis import settings
 
 os.environ["MPLBACKEND"] = "Agg"
+# A closed port on this machine: no test may reach the real download address.
+os.environ["DEAP_TRANSFER_MIRROR"] = "http://127.0.0.1:9"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from itertools import chain, repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from deap import gp
 
-import deap_transfer
 from deap_transfer.errors import InputError
 from deap_transfer.kernel.functions import FUNCTIONS, Op, arithmetic_set
+from deap_transfer.parsing import parse
 
 # Each distinct subtree takes a register as long as the list of candidates.
 MAX_NODES = 5_000
@@ -20,9 +21,9 @@ MAX_NODES = 5_000
 # A node's code is its Op, or CONSTANT, or FIRST_TERMINAL plus its terminal's number.
 CONSTANT = len(Op)
 FIRST_TERMINAL = CONSTANT + 1
-_COMMA, _CLOSE = 254, 255
-_PUNCTUATION = bytes([_COMMA, _CLOSE])
-_SHAPE = b"(" * CONSTANT + b"x" * (_COMMA - CONSTANT) + b",)"
+_CLOSE = b"\xff"
+_SHAPE = b"(" * CONSTANT + b"x" * (255 - CONSTANT) + b")"
+_NUMBER = re.compile(r"(-?[0-9]+\.[0-9]+(?:e[-+][0-9]+)?)(\)*)")
 
 _Encoded = tuple[bytes, tuple[float, ...]]
 
@@ -55,13 +56,21 @@ class Language:
         leaves = {name: FIRST_TERMINAL + index for index, name in enumerate(terminals)}
         functions = {name: int(Op[name.upper()]) for name in FUNCTIONS}
         self._node_codes = leaves | functions
-        calls = {f"{name}(": code for name, code in functions.items()}
-        self._word_codes = leaves | calls | {",": _COMMA, ")": _CLOSE}
+        # Words of an expression: "add(", or a terminal with the brackets that close after it.
+        self._words = {f"{name}(": bytes([code]) for name, code in functions.items()} | {
+            name + ")" * closed: bytes([code]) + _CLOSE * closed
+            for name, code in leaves.items()
+            for closed in range(20)
+        }
 
-    def encode(self, trees: Iterable[gp.PrimitiveTree | str]) -> tuple[Forest, np.ndarray]:
+    def encode(self, trees: Sequence[gp.PrimitiveTree | str]) -> tuple[Forest, np.ndarray]:
         """Return the distinct trees, and for each given tree its position among them."""
         distinct: dict[_Encoded, int] = {}
-        positions = [distinct.setdefault(self._encode(tree), len(distinct)) for tree in trees]
+        known: dict[int, int] = {}
+        encoded = [
+            self._read(tree) if isinstance(tree, str) else self._walk(tree, known) for tree in trees
+        ]
+        positions = [distinct.setdefault(each, len(distinct)) for each in encoded]
         sizes = [len(codes) for codes, _ in distinct]
         largest = max(sizes, default=0)
         if largest > MAX_NODES:
@@ -76,37 +85,47 @@ class Language:
             raise InputError("a tree is malformed: every function takes two arguments")
         return Forest(codes, values, starts, self._varies, largest), np.array(positions, int)
 
-    def _encode(self, tree: gp.PrimitiveTree | str) -> _Encoded:
-        if isinstance(tree, str):
-            return self._skim(tree) or self._encode(deap_transfer.parse(tree, self.pset))
-        # A renamed argument keeps its old `name`; its `value` is what the user sees.
-        symbols = [node.name if type(node) is gp.Primitive else node.value for node in tree]
+    def _walk(self, tree: gp.PrimitiveTree, known: dict[int, int]) -> _Encoded:
+        """A population shares its node objects, so `known` keeps the code of each by its id."""
         try:
-            return _translate(symbols, self._node_codes)
-        except (TypeError, ValueError):
-            unknown = next(s for s in symbols if isinstance(s, str) and s not in self._node_codes)
+            codes = bytes(map(known.__getitem__, map(id, tree)))
+        except KeyError:
+            known.update({id(node): self._code(node) for node in tree if id(node) not in known})
+            return self._walk(tree, known)
+        constants, position = [], -1
+        while (position := codes.find(CONSTANT, position + 1)) >= 0:
+            constants.append(float(tree[position].value))
+        return codes, tuple(constants)
+
+    def _code(self, node: gp.Primitive | gp.Terminal) -> int:
+        # A renamed argument keeps its old `name`; its `value` is what the user sees.
+        symbol = node.name if isinstance(node, gp.Primitive) else node.value
+        if not isinstance(symbol, str):
+            return CONSTANT
+        if symbol not in self._node_codes:
             raise InputError(
-                f"unknown symbol {unknown!r}; pass the tree's own primitive set as pset="
-            ) from None
+                f"unknown symbol {symbol!r}; pass the tree's own primitive set as pset="
+            )
+        return self._node_codes[symbol]
+
+    def _read(self, text: str) -> _Encoded:
+        return self._skim(text) or self._walk(parse(text, self.pset), {})
 
     def _skim(self, text: str) -> _Encoded | None:
-        """Read an expression in DEAP's own form without making nodes, or leave it to the parser."""
-        words = text.replace("(", "( ").replace(",", " , ").replace(")", " ) ").split()
-        if len(words) > 2 * MAX_NODES or "_" in text or not text.isascii():
+        """Read what `str(tree)` wrote without making nodes. Anything else is left to the parser."""
+        words = text.replace("(", "(, ").split(", ")
+        if len(words) > MAX_NODES:
             return None
-        try:
-            codes, constants = _translate(words, self._word_codes)
-        except ValueError:
-            return None
+        pieces, constants = list(map(self._words.get, words, repeat(b""))), []
+        position = -1
+        for _ in range(pieces.count(b"")):
+            position = pieces.index(b"", position + 1)
+            if not (number := _NUMBER.fullmatch(words[position])):
+                return None
+            constants.append(float(number[1]))
+            pieces[position] = bytes([CONSTANT]) + _CLOSE * len(number[2])
+        codes = b"".join(pieces)
         shape = codes.translate(_SHAPE)
-        while b"(x,x)" in shape:
-            shape = shape.replace(b"(x,x)", b"x")
-        return (codes.translate(None, _PUNCTUATION), constants) if shape == b"x" else None
-
-
-def _translate(symbols: list[Any], table: dict[str, int]) -> _Encoded:
-    codes = bytes(map(table.get, symbols, repeat(CONSTANT)))
-    constants, position = [], -1
-    while (position := codes.find(CONSTANT, position + 1)) >= 0:
-        constants.append(float(symbols[position]))
-    return codes, tuple(constants)
+        while (reduced := shape.replace(b"(xx)", b"x")) != shape:
+            shape = reduced
+        return (codes.replace(_CLOSE, b""), tuple(constants)) if shape == b"x" else None

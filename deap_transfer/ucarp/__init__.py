@@ -13,6 +13,8 @@ from deap_transfer.ucarp.routes import Route, Routes
 from deap_transfer.ucarp.rules import RULES
 from deap_transfer.ucarp.samples import Sample, Samples
 from deap_transfer.ucarp.streets import write_streets
+from deap_transfer.ucarp.toolboxes import toolbox
+from deap_transfer.ucarp.training import held_out_samples, problem, train
 
 __all__ = [
     "RULES",
@@ -25,13 +27,17 @@ __all__ = [
     "evaluate",
     "from_networkx",
     "generate_town",
+    "held_out_samples",
     "load_instance",
     "primitive_set",
+    "problem",
     "read_days",
     "simulate",
     "to_formula",
     "to_networkx",
     "to_python",
+    "toolbox",
+    "train",
     "write_days",
     "write_routes",
     "write_streets",

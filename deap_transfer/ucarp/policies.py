@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from deap import gp
 
-import deap_transfer
 from deap_transfer.errors import InputError
+from deap_transfer.parsing import parse
 from deap_transfer.ucarp.primitives import DEFAULT_TERMINALS, LANGUAGE, TERMINALS, require_terminals
 from deap_transfer.ucarp.rules import RULES
 
@@ -33,7 +33,7 @@ def as_priority(policy: Policy, pset: gp.PrimitiveSetTyped | None) -> Priority:
     """Make any policy callable, without `eval`."""
     pset = pset or LANGUAGE.pset
     if isinstance(policy, str):
-        return _from_tree(deap_transfer.parse(str(spelled_out(policy)), pset), pset)
+        return _from_tree(parse(str(spelled_out(policy)), pset), pset)
     if isinstance(policy, list):
         return _from_tree(policy, pset)
     if callable(policy):

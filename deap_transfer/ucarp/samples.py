@@ -68,12 +68,14 @@ class Samples:
 def draw_samples(instance: Instance, count: int, rng: np.random.Generator) -> Samples:
     """Draw normal demands and costs around the instance's own, and close roads."""
     require_count("the number of samples", count, most=MAX_SAMPLED_VALUES // instance.n_edges)
-    noise = rng.standard_normal((count, 2, instance.n_edges))
+    # Tasks draw first, so it does not matter where a file puts the other edges among them.
+    turn = np.argsort(np.argsort(~instance.required, kind="stable"))
+    noise = rng.standard_normal((count, 2, instance.n_edges))[..., turn]
     demand = np.maximum(0.0, instance.demand * (1 + instance.demand_sd * noise[:, 0]))
     cost = instance.cost * (1 + instance.cost_sd * noise[:, 1])
     closing = cost < 0
     if instance.closure_probability:
-        closing |= rng.random(cost.shape) < instance.closure_probability
+        closing |= rng.random(cost.shape)[:, turn] < instance.closure_probability
     for day in np.flatnonzero(closing.any(axis=1)):
         cost[day, closing[day]] = np.inf
         lifelines = _lifelines(instance, closing[day])

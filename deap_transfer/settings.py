@@ -1,0 +1,70 @@
+"""The settings of a GP run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from deap_transfer.errors import InputError, require_count, require_share
+
+MAX_POPULATION = 1_000_000
+MAX_SAMPLES = 100_000
+# `gp.compile` nests one call a level, and Python's parser gives up soon after this.
+MAX_HEIGHT = 90
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How `train` evolves trees. The defaults are those of Ardeh, Mei and Zhang.
+
+    Attributes
+    ----------
+    generations
+        How many there are, counting generation 0.
+    elites
+        How many of the best trees pass unchanged into the next generation.
+    crossover, mutation
+        The chance that a child is made this way. The other children are copies.
+    max_height
+        A taller child is replaced by its parent. A leaf has height 0, so 7 is the paper's depth 8.
+    samples
+        How many new samples score each generation.
+    keep
+        How many of the last generations the result's archive holds; None for all.
+    """
+
+    population: int = 1024
+    generations: int = 50
+    elites: int = 10
+    tournament_size: int = 7
+    crossover: float = 0.8
+    mutation: float = 0.15
+    max_height: int = 7
+    samples: int = 5
+    keep: int | None = None
+
+    def __post_init__(self) -> None:
+        require_count("population", self.population, most=MAX_POPULATION)
+        require_count("generations", self.generations)
+        require_count("elites", self.elites, least=0)
+        require_count("tournament_size", self.tournament_size, most=1_000)
+        require_count("max_height", self.max_height, most=MAX_HEIGHT)
+        require_count("samples", self.samples, most=MAX_SAMPLES)
+        require_share("crossover", self.crossover)
+        require_share("mutation", self.mutation)
+        if self.keep is not None:
+            require_count("keep", self.keep)
+        if self.crossover + self.mutation > 1 + 1e-12:
+            raise InputError("crossover and mutation must not add up to more than 1")
+        if self.elites >= self.population:
+            raise InputError(
+                f"{self.elites} elites leave no room for children in a population of "
+                f"{self.population}; ask for fewer elites"
+            )
+
+    def replace(self, **changes: Any) -> Settings:
+        """Return these settings with some changed, refusing a name that is no setting."""
+        names = [field.name for field in fields(self)]
+        if unknown := changes.keys() - names:
+            raise InputError(f"unknown setting {min(unknown)!r}; choose from {', '.join(names)}")
+        return replace(self, **changes)

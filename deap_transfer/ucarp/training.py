@@ -1,0 +1,164 @@
+"""Routing as a GP problem: for `train`, and for a loop of your own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from deap import gp
+
+from deap_transfer import training
+from deap_transfer.errors import InputError
+from deap_transfer.files import StrPath
+from deap_transfer.problem import Problem, Stream, Trees, sample_stream
+from deap_transfer.ucarp.evaluation import compiled_costs, plain_costs, runs_compiled
+from deap_transfer.ucarp.instance import Instance
+from deap_transfer.ucarp.loading import load_instance
+from deap_transfer.ucarp.primitives import primitive_set
+from deap_transfer.ucarp.rules import RULES
+from deap_transfer.ucarp.samples import Samples, checked_samples
+
+TEST_SAMPLES = 500
+_HELD_OUT_DAYS = 0.2
+
+Instances = Instance | StrPath | Sequence[Instance | StrPath]
+Fleets = int | Sequence[int] | None
+
+
+def held_out_samples(instance: Instance, count: int = TEST_SAMPLES) -> Samples:
+    """The test samples: the same for every run on an instance, and never seen in training."""
+    return instance.sample(count, sample_stream(Stream.TEST))
+
+
+class _Case:
+    """One instance with one fleet, and where its samples come from."""
+
+    def __init__(self, instance: Instance, fleet: int | None, days: Samples | None) -> None:
+        self.instance, self.fleet, self.days = instance, instance.fleet(fleet), days
+        if days is not None:
+            if len(checked_samples(instance, days)) < 2:
+                raise InputError("training on recorded days needs at least 2, to test on 1")
+            held_out = max(1, round(_HELD_OUT_DAYS * len(days)))
+            self.days, self.test_days = days[:-held_out], days[-held_out:]
+
+    @cached_property
+    def test_days(self) -> Samples:
+        return held_out_samples(self.instance)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Samples:
+        if self.days is None:
+            return self.instance.sample(count, rng)
+        return self.days[np.resize(rng.permutation(len(self.days)), count)]
+
+    @cached_property
+    def scale(self) -> float:
+        """What the nearest-neighbour rule costs when all goes as expected."""
+        expected = Samples(self.instance.demand, self.instance.cost)
+        return (
+            compiled_costs(self.instance, [RULES["nearest"]], expected, self.fleet, 1).item() or 1
+        )
+
+
+class _Routing:
+    """The costs of trees on one or several cases."""
+
+    def __init__(self, cases: list[_Case], pset: gp.PrimitiveSetTyped, threads: int | None) -> None:
+        self._cases = cases
+        self._simulate: Any = partial(plain_costs, pset=pset)
+        if runs_compiled(pset):
+            self._simulate = partial(compiled_costs, threads=threads)
+        # Else the largest network would decide alone.
+        self._relative = len({case.instance for case in cases}) > 1
+
+    def costs(self, trees: Trees, rng: np.random.Generator, count: int) -> np.ndarray:
+        return self._mean(trees, [case.draw(rng, count) for case in self._cases])
+
+    def test_costs(self, trees: Trees) -> np.ndarray:
+        return self._mean(trees, [case.test_days for case in self._cases]).mean(axis=1)
+
+    def _mean(self, trees: Trees, samples: list[Samples]) -> np.ndarray:
+        costs = [
+            self._simulate(case.instance, trees, days, case.fleet)
+            / (case.scale if self._relative else 1)
+            for case, days in zip(self._cases, samples, strict=True)
+        ]
+        return np.mean(costs, axis=0)
+
+
+def problem(
+    instance: Instances,
+    vehicles: Fleets = None,
+    *,
+    days: Samples | None = None,
+    pset: gp.PrimitiveSetTyped | None = None,
+    threads: int | None = None,
+    demand_sd: float | None = None,
+    cost_sd: float | None = None,
+    closure_probability: float | None = None,
+    depot: Any = None,
+    capacity: float | None = None,
+) -> Problem:
+    """Return routing as a `Problem`, for `deap_transfer.train`, `retrain` and studies.
+
+    Parameters
+    ----------
+    instance, vehicles
+        An instance, or what `load_instance` takes, and a fleet size. With a list of either, every
+        instance is run with every fleet size and the costs are averaged. The costs of several
+        instances are first divided by the nearest-neighbour rule's on expected values.
+    days
+        Recorded days to use in place of sampled ones. The last fifth are held out for the test.
+    pset
+        A primitive set of your own, such as ``primitive_set()`` with more functions.
+    threads
+        By default, all cores. No result depends on it.
+    demand_sd, cost_sd, closure_probability
+        Replace the instance's own.
+    depot, capacity
+        For `load_instance`, if the file does not give them.
+    """
+    fleets = _listed("vehicles", vehicles)
+    instances = [
+        (
+            each
+            if isinstance(each, Instance)
+            else load_instance(each, depot=depot, capacity=capacity, vehicles=fleets[0])
+        ).with_uncertainty(
+            demand_sd=demand_sd, cost_sd=cost_sd, closure_probability=closure_probability
+        )
+        for each in _listed("instance", instance)
+    ]
+    if days is not None and len(instances) > 1:
+        raise InputError("recorded days belong to one instance, not to several")
+    pset = pset or primitive_set()
+    cases = [_Case(each, fleet, days) for each in instances for fleet in fleets]
+    routing = _Routing(cases, pset, threads)
+    return Problem(pset, routing.costs, routing.test_costs)
+
+
+def _listed(name: str, value: Any) -> list[Any]:
+    values = list(value) if isinstance(value, list | tuple | range) else [value]
+    if not values:
+        raise InputError(f"{name} is an empty list")
+    return values
+
+
+def train(
+    instance: Instances,
+    vehicles: Fleets = None,
+    *,
+    days: Samples | None = None,
+    pset: gp.PrimitiveSetTyped | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> training.Result:
+    """Evolve a routing policy, by default with the paper's settings.
+
+    The named arguments are those of `problem`. The `options` are those of `deap_transfer.train`:
+    ``seed``, ``transfer``, ``fraction``, ``checkpoint``, ``on_generation``, and `Settings` such as
+    ``generations`` and ``population``.
+    """
+    routing = problem(instance, vehicles, days=days, pset=pset, threads=threads)
+    return training.train(routing, **options)
