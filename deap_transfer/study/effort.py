@@ -1,0 +1,66 @@
+"""How much training a method saves, against the baseline's final result."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from deap_transfer.study.statistics import ALPHA, TESTS, is_ahead
+
+GENERATIONS_IN_A_ROW = 3
+COLUMNS = [
+    *("group", "scenario", "method", "runs", "similar_from", "generations_saved"),
+    *("goal", "simulations", "simulations_saved", "runs_reaching_goal"),
+]
+
+
+def curves(generations: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Return one cell's values as ``[run, generation]``. A run that ends early stays as it was."""
+    table = generations.pivot(index="run", columns="generation", values=column)
+    last = generations.groupby("run")["generation"].max().to_numpy()
+    held = np.minimum(np.arange(table.shape[1]), last[:, None])
+    return pd.DataFrame(np.take_along_axis(table.to_numpy(float), held, axis=1), table.index)
+
+
+def measure_effort(generations: pd.DataFrame, baseline: str, test: str) -> pd.DataFrame:
+    rows = []
+    complete = generations[generations["complete"]]
+    for place, scenario in complete.groupby(["group", "scenario"], sort=False):
+        plain = scenario[scenario["method"] == baseline]
+        if plain.empty or not plain["generation"].any():
+            continue
+        plain_costs, plain_spent = curves(plain, "test"), curves(plain, "evaluations")
+        for method, cell in scenario.groupby("method", sort=False):
+            costs, final = curves(cell, "test").align(plain_costs.iloc[:, -1], "inner", axis=0)
+            if costs.empty:
+                continue
+            similar = similar_from(costs.to_numpy(), final.to_numpy(), test)
+            by_paper = 0.0 if similar is None else 1 - similar / plain_costs.shape[1]
+
+            goal = final.mean(skipna=False)
+            meeting = [g for g in costs if (costs[g] - final).mean(skipna=False) <= 0]
+            spent = curves(cell, "evaluations").loc[costs.index]
+            needed = spent[meeting[0]].mean() if meeting else math.nan
+            budget = plain_spent.loc[costs.index].iloc[:, -1].mean()
+            saved = 1 - needed / budget if meeting else 0.0
+            reaching = int((costs <= goal).any(axis=1).sum())
+            rows.append(
+                (*place, method, len(costs), similar, by_paper, goal, needed, saved, reaching)
+            )
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"similar_from": "Int64"})
+
+
+def similar_from(costs: np.ndarray, final: np.ndarray, test: str) -> int | None:
+    """Return the first of three generations in a row not significantly worse than `final`.
+
+    This is the measure of Table V in Ardeh, Mei and Zhang. `costs` is ``[run, generation]``.
+    """
+    needed, in_a_row = min(GENERATIONS_IN_A_ROW, costs.shape[1]), 0
+    for generation, now in enumerate(costs.T):
+        worse = is_ahead(final, now, test) and TESTS[test](now, final) < ALPHA
+        in_a_row = 0 if worse else in_a_row + 1
+        if in_a_row == needed:
+            return generation + 1 - needed
+    return None

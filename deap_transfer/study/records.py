@@ -1,0 +1,108 @@
+"""The stored formats: one run's record, and the outline that says which runs make up a study."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+
+from deap_transfer.errors import InputError
+from deap_transfer.files import StrPath
+
+Key = Annotated[str, StringConstraints(pattern="^[0-9a-f]+$")]
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
+
+
+class Record(Stored):
+    """One run on a target. The lists have an entry for each generation.
+
+    Attributes
+    ----------
+    complete
+        False if the run was stopped after generation 0.
+    evaluations
+        Simulations so far: trees times samples, screening included.
+    best, mean, size
+        The population's best and mean training cost, and its mean tree size.
+    test
+        The test cost of the tree that was best in training.
+    policy, test_cost
+        The run's result and its test cost.
+    seconds
+        CPU time of transfer and training, without testing.
+    """
+
+    version: Literal[1] = 1
+    seed: int
+    complete: bool
+    evaluations: Annotated[list[int], Field(min_length=1)]
+    best: list[float]
+    mean: list[float]
+    size: list[float]
+    test: list[float]
+    policy: str
+    test_cost: float
+    seconds: float
+
+    @model_validator(mode="after")
+    def _aligned(self) -> Self:
+        curves = self.best, self.mean, self.size, self.test
+        if any(len(curve) != len(self.evaluations) for curve in curves):
+            raise ValueError("the lists differ in length")
+        return self
+
+
+class Cell(Stored):
+    """One method on one scenario. `key` is a digest of all that decides its results."""
+
+    scenario: str
+    group: str | None
+    method: str
+    key: Key
+    runs: int
+    full_runs: int
+
+
+class Outline(Stored):
+    """The study as it was last run. `definition` repeats its file, for the reader."""
+
+    version: Literal[1] = 1
+    name: str
+    baseline: str
+    cells: Annotated[list[Cell], Field(min_length=1)]
+    definition: dict
+
+
+class Bundle(Stored):
+    """A whole study in one file: records by their cell's key and their run's number."""
+
+    version: Literal[1] = 1
+    outline: Outline
+    records: dict[Key, dict[int, Record]]
+
+
+Format = TypeVar("Format", bound=Stored)
+
+
+def parse(kind: type[Format], content: bytes, path: StrPath) -> Format:
+    """Check a stored file's content."""
+    try:
+        return kind.model_validate_json(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if fault["loc"][-1:] == ("version",):
+            raise InputError("this was written by a newer deap_transfer; upgrade", path) from None
+        place = ".".join(map(str, fault["loc"])) or "content"
+        raise InputError(
+            f"not a study's file, or damaged ({place}: {fault['msg']})", path
+        ) from None

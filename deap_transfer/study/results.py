@@ -1,0 +1,163 @@
+"""A study's results, as tables."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from deap_transfer.errors import InputError
+from deap_transfer.files import StrPath, read_bytes, write_atomically
+from deap_transfer.study.comparisons import MEASURES, compare, summarise, tally
+from deap_transfer.study.effort import measure_effort
+from deap_transfer.study.records import Bundle, Record, parse
+from deap_transfer.study.statistics import TESTS
+from deap_transfer.study.store import MAX_STORED_BYTES, Store
+
+_RUN = ["group", "scenario", "method", "run", "complete"]
+_CURVES = ["evaluations", "best", "mean", "size", "test"]
+
+
+class Failure(NamedTuple):
+    """A run that failed. `method` is None for a source run; `details` holds the traceback."""
+
+    scenario: str
+    method: str | None
+    run: int
+    message: str
+    details: Path
+
+
+class Results:
+    """What a study has found so far. Get one from `run_study` or `Results.load`.
+
+    Every table is a tidy `pandas.DataFrame`.
+
+    Attributes
+    ----------
+    name, scenarios, methods, baseline
+        The study's names, in its own order.
+    definition
+        The study's keys, with the GP settings in full.
+    test
+        Which of Wilcoxon's tests decides: ``"signed-rank"`` or ``"rank-sum"``.
+    failures
+        The runs that failed in the `run_study` call that returned this.
+    """
+
+    def __init__(
+        self, bundle: Bundle, *, test: str = "signed-rank", failures: Sequence[Failure] = ()
+    ) -> None:
+        if test not in TESTS:
+            raise InputError(f"the test must be {' or '.join(TESTS)}, not {test!r}")
+        self._bundle, outline = bundle, bundle.outline
+        self.name, self.baseline = outline.name, outline.baseline
+        self.definition = outline.definition
+        self.scenarios = list(dict.fromkeys(cell.scenario for cell in outline.cells))
+        self.methods = list(dict.fromkeys(cell.method for cell in outline.cells))
+        self.test, self.failures = test, tuple(failures)
+
+    @classmethod
+    def load(cls, path: StrPath, *, test: str = "signed-rank") -> Results:
+        """Read a study's folder, finished or not, or a file that `save` wrote."""
+        if not Path(path).is_file():
+            return cls(Store(path).bundle(), test=test)
+        try:
+            with gzip.open(io.BytesIO(read_bytes(path, MAX_STORED_BYTES))) as file:
+                content = file.read(MAX_STORED_BYTES)
+        except (OSError, EOFError, zlib.error):
+            raise InputError("expected a study's folder or its results.json.gz", path) from None
+        return cls(parse(Bundle, content, path), test=test)
+
+    def save(self, path: StrPath) -> None:
+        """Write every run's record, without archives, to one gzipped JSON file."""
+        write_atomically(path, gzip.compress(self._bundle.model_dump_json().encode(), mtime=0))
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """A row for each run: its seed, three scores of generation 0, and its result.
+
+        A run that is not `complete` stopped after generation 0, and has no `final_test`.
+        """
+        rows = []
+        for place, record, complete in self._records():
+            first = record.test[0], record.best[0], record.mean[0]
+            final = (record.test_cost, record.policy) if complete else (None, None)
+            spent = record.evaluations[-1 if complete else 0]
+            rows.append((*place, complete, record.seed, spent, *first, *final))
+        table = pd.DataFrame(rows, columns=[*_RUN, "seed", "evaluations", *MEASURES, "policy"])
+        return table.astype({"complete": bool, "final_test": float})
+
+    @cached_property
+    def generations(self) -> pd.DataFrame:
+        """A row for each generation of each run. `test` is the test cost of its best tree."""
+        rows = [
+            (*place, complete, generation, *values)
+            for place, record, complete in self._records()
+            for generation, values in enumerate(
+                zip(*(getattr(record, name) for name in _CURVES), strict=True)
+            )
+            if complete or not generation
+        ]
+        return pd.DataFrame(rows, columns=[*_RUN, "generation", *_CURVES]).astype(
+            {"complete": bool}
+        )
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """Each measure's mean, 95% interval and standard deviation, by scenario and method."""
+        return summarise(self.runs)
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """Each method against each other one, by measure and scenario, on the runs both have.
+
+        Holm's correction spans all the tests of one measure.
+        """
+        return compare(self.runs, self.test)
+
+    @cached_property
+    def win_draw_loss(self) -> pd.DataFrame:
+        """The outcomes of `comparisons`, counted over each group's scenarios."""
+        return tally(self.comparisons)
+
+    @cached_property
+    def effort(self) -> pd.DataFrame:
+        """Training saved against the baseline's final cost, in generations and in simulations."""
+        return measure_effort(self.generations, self.baseline, self.test)
+
+    @cached_property
+    def timings(self) -> pd.DataFrame:
+        """Each complete run's CPU seconds. The other tables do not depend on the machine."""
+        rows = [(*place, record.seconds) for place, record, complete in self._records() if complete]
+        return pd.DataFrame(rows, columns=[*_RUN[:-1], "seconds"])
+
+    @property
+    def missing(self) -> int:
+        """How many of the study's runs have failed or are still to do."""
+        wanted = sum(cell.runs for cell in self._bundle.outline.cells)
+        full_runs = {(c.scenario, c.method): c.full_runs for c in self._bundle.outline.cells}
+        return wanted - sum(
+            complete or run >= full_runs[scenario, method]
+            for (_, scenario, method, run), _, complete in self._records()
+        )
+
+    def _records(self) -> Iterator[tuple[tuple[str, str, str, int], Record, bool]]:
+        """Yield each run's place, its record, and whether more than generation 0 counts."""
+        for cell in self._bundle.outline.cells:
+            for run, record in sorted(self._bundle.records.get(cell.key, {}).items()):
+                if run < cell.runs:
+                    place = cell.group or "", cell.scenario, cell.method, run
+                    yield place, record, record.complete and run < cell.full_runs
+
+    def __repr__(self) -> str:
+        return (
+            f"<Results of {self.name}: {len(self.scenarios)} scenarios, {len(self.methods)} "
+            f"methods, {len(self.runs)} runs, {self.missing} missing>"
+        )

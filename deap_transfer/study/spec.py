@@ -1,0 +1,206 @@
+"""What a study compares, and the TOML file that says so."""
+
+from __future__ import annotations
+
+import difflib
+import tomllib
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+
+from deap_transfer.errors import InputError
+from deap_transfer.files import StrPath, read_text
+from deap_transfer.problem import Problem
+from deap_transfer.settings import Settings
+
+MAX_FILE_BYTES = 2**20
+MAX_RUNS = 10_000
+NO_TRANSFER = "none"
+
+Table = dict[str, JsonValue]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+Runs = Annotated[int, Field(ge=1, le=MAX_RUNS)]
+FullRuns = Annotated[int, Field(ge=0, le=MAX_RUNS)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, dict) else value
+
+
+class Scenario(_Section):
+    """A change of problem. `source` and `target` hold the arguments of the problem's factory."""
+
+    name: Name
+    group: Name | None = None
+    source: Annotated[list[Table], BeforeValidator(_listed), Field(min_length=1)]
+    target: Table
+    runs: Runs | None = None
+    full_runs: FullRuns | None = None
+
+
+class Method(_Section):
+    """A way to train on the target. `name` is its label, and is the `method` unless given."""
+
+    name: Name
+    method: Name
+    fraction: Annotated[float, Field(ge=0, le=1)] | None = None
+    options: Table = {}
+    settings: Table = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, value: Any) -> Any:
+        entry = {"method": value} if isinstance(value, str) else value
+        if isinstance(entry, dict) and (label := entry.get("name", entry.get("method"))):
+            return {"name": label, "method": label, **entry}
+        return entry
+
+    @property
+    def transfers(self) -> bool:
+        return self.method.lower() != NO_TRANSFER
+
+
+class Study(_Section):
+    """Scenarios, methods and GP settings: the keys of a study file, as keywords.
+
+    Parameters
+    ----------
+    problem
+        ``"ucarp"``, ``"binpacking"``, ``"file.py:function"``, ``"module:function"`` or a function.
+        It is called with a scenario's `source` or `target` table and returns a `Problem`.
+    scenarios, methods
+        Lists of dictionaries, as in the file. A method's name alone will do.
+    runs
+        How many times each method is run on each scenario.
+    full_runs
+        How many of those go on past generation 0. All do by default.
+    settings, source_settings
+        Fields of `Settings` for every run, and changes to them for the source runs.
+    baseline
+        The method that effort is measured against: by default the first without transfer.
+    files
+        Further files that the problem reads, as paths or patterns within `folder`.
+    folder
+        What relative paths start from.
+    """
+
+    version: Literal[1] = 1
+    name: Name = "Study"
+    problem: str | Callable[..., Problem]
+    scenarios: Annotated[list[Scenario], Field(min_length=1)]
+    methods: Annotated[list[Method], Field(min_length=1)]
+    runs: Runs = 30
+    full_runs: FullRuns | None = None
+    seed: Annotated[int, Field(ge=0)] = 0
+    settings: Table = {}
+    source_settings: Table = {}
+    baseline: Name | None = None
+    files: list[str] = []
+    folder: Annotated[Path, Field(strict=False, default_factory=Path.cwd)]
+
+    def __init__(self, /, **keys: Any) -> None:
+        try:
+            super().__init__(**keys)
+        except ValidationError as error:
+            raise InputError(_explain(error)) from None
+
+    @classmethod
+    def load(cls, path: StrPath) -> Study:
+        """Read a study file. Paths in it start from the file's own folder."""
+        text = read_text(path, MAX_FILE_BYTES)
+        try:
+            keys = tomllib.loads(text)
+            if "folder" in keys:
+                raise InputError("unknown key 'folder'")
+            name = Path(path).stem[:100]
+            return cls(**{"name": name, "folder": Path(path).resolve().parent, **keys})
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"this is not valid TOML: {error}", path) from None
+        except InputError as error:
+            raise InputError(str(error), path) from None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        names = [method.name for method in self.methods]
+        _require_distinct("methods", names)
+        _require_distinct("scenarios", [scenario.name for scenario in self.scenarios])
+        if self.baseline not in (None, *names):
+            raise InputError(f"the baseline {self.baseline!r} is not one of {', '.join(names)}")
+        self.settings_for(None)
+        for method in self.methods:
+            self.settings_for(method)
+            if not method.transfers and (method.options or method.fraction is not None):
+                raise InputError(
+                    f"{method.name!r} transfers nothing: it has no options or fraction"
+                )
+        return self
+
+    def settings_for(self, method: Method | None) -> Settings:
+        """Return the GP settings of a method's target runs or, for None, of the source runs."""
+        table: dict[str, Any] = self.settings | (
+            method.settings if method else self.source_settings
+        )
+        # The runner works out how much of an archive its methods need.
+        known = [field.name for field in fields(Settings) if field.name != "keep"]
+        if unknown := [key for key in table if key not in known]:
+            raise InputError(_unknown("setting", unknown[0], known))
+        return Settings(**table)
+
+    def runs_of(self, scenario: Scenario) -> tuple[int, int]:
+        """Return how many runs a scenario has, and how many of them go past generation 0."""
+        runs = scenario.runs or self.runs
+        full = next(n for n in (scenario.full_runs, self.full_runs, runs) if n is not None)
+        return runs, min(full, runs)
+
+    def baseline_name(self) -> str:
+        plain = (method for method in self.methods if not method.transfers)
+        return self.baseline or next(plain, self.methods[0]).name
+
+
+def _require_distinct(what: str, names: Iterable[str]) -> None:
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} {what} are called {name!r}; give each a name of its own")
+
+
+def _unknown(what: str, name: str, known: Sequence[str]) -> str:
+    close = difflib.get_close_matches(name.lower(), known, n=1)
+    advice = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+    return f"unknown {what} {name!r}; {advice}"
+
+
+def _explain(error: ValidationError) -> str:
+    """Put one of pydantic's findings in the file's own terms, counting entries from 1."""
+    # A misspelt key is also a missing one, and the spelling is the cause.
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    if not fault["loc"]:
+        return fault["msg"].removeprefix("Value error, ")
+    steps = fault["loc"][:1] if fault["loc"][0] == "problem" else fault["loc"]
+    *within, last = (f"entry {step + 1}" if isinstance(step, int) else step for step in steps)
+    if fault["type"] == "extra_forbidden":
+        sections: Mapping[object, type[BaseModel]] = {"scenarios": Scenario, "methods": Method}
+        keys = sections[within[0]].model_fields if within else Study.model_fields
+        message = _unknown("key", last, [key for key in keys if key != "folder"])
+    elif fault["type"] == "missing":
+        message = f"{last!r} is missing"
+    else:
+        wanted = fault["msg"].removeprefix("Input ")
+        message = f"{last}: {wanted[0].lower()}{wanted[1:]} (found {fault['input']!r:.40})"
+    return f"{', '.join(within)}: {message}" if within else message

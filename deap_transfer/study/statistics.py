@@ -1,0 +1,99 @@
+"""Tests, effect sizes and intervals for paired runs. Lower values are better."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special, stats
+
+ALPHA = 0.05
+# Up to here the exact distribution is cheap, and its counts of sign patterns fit in a float.
+MAX_EXACT_PAIRS = 200
+
+
+class Interval(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+
+def signed_rank_p(first: ArrayLike, second: ArrayLike) -> float:
+    """Return the two-sided p-value of Wilcoxon's signed-rank test on paired values.
+
+    Equal pairs are dropped, so identical samples give 1. Tied differences share their mean rank.
+    The value is exact, ties included, up to `MAX_EXACT_PAIRS` pairs. (SciPy's is not with ties,
+    but for a slow enumeration of at most 13 pairs.)
+    """
+    one, other = _nan_last(first), _nan_last(second)
+    unequal = one != other
+    differences = one[unequal] - other[unequal]
+    if len(differences) > MAX_EXACT_PAIRS:
+        signed_ranks = np.sign(differences) * stats.rankdata(np.abs(differences))
+        return float(stats.wilcoxon(signed_ranks).pvalue)
+    # Mean ranks are whole or half numbers, so doubled they index an array.
+    ranks = np.rint(2 * stats.rankdata(np.abs(differences))).astype(int)
+    chances = np.zeros(ranks.sum() + 1)
+    chances[0] = 1
+    for rank in ranks:
+        chances = (chances + np.roll(chances, rank)) / 2
+    smaller_sum = min(ranks[differences > 0].sum(), ranks[differences < 0].sum())
+    return min(1.0, 2 * float(chances[: smaller_sum + 1].sum()))
+
+
+def rank_sum_p(first: ArrayLike, second: ArrayLike) -> float:
+    """Return the two-sided p-value of Wilcoxon's rank-sum test, which ignores the pairing."""
+    one, other = _nan_last(first), _nan_last(second)
+    if len(np.unique([*one, *other])) == 1:
+        return 1.0
+    return float(stats.mannwhitneyu(one, other).pvalue)
+
+
+TESTS = {"signed-rank": signed_rank_p, "rank-sum": rank_sum_p}
+
+
+def is_ahead(first: ArrayLike, second: ArrayLike, test: str) -> bool:
+    """Return whether `first` is lower by the ranks that the test uses. A mean can disagree."""
+    return rank_biserial(first, second) > 0 if test == "signed-rank" else a12(first, second) > 0.5
+
+
+def holm(p_values: ArrayLike) -> np.ndarray:
+    """Return p-values adjusted by Holm's step-down method, in the order given."""
+    values = np.asarray(p_values, float)
+    order = np.argsort(values)
+    adjusted = np.empty_like(values)
+    adjusted[order] = np.maximum.accumulate(values[order] * np.arange(len(values), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def a12(first: ArrayLike, second: ArrayLike) -> float:
+    """Return Vargha and Delaney's effect size: the chance that `first` is lower, ties as half."""
+    one, other = _nan_last(first)[:, None], _nan_last(second)
+    return float((one < other).mean() + (one == other).mean() / 2)
+
+
+def rank_biserial(first: ArrayLike, second: ArrayLike) -> float:
+    """Return the signed-rank test's effect size: 1 if `first` is lower in each pair, -1 in none."""
+    one, other = _nan_last(first), _nan_last(second)
+    gains = other[one != other] - one[one != other]
+    ranks = stats.rankdata(np.abs(gains))
+    return float(np.sign(gains) @ ranks / ranks.sum()) if len(gains) else 0.0
+
+
+def mean_interval(values: ArrayLike) -> Interval:
+    """Return the mean and its 95% interval by Student's t. One value has no interval."""
+    sample = np.asarray(values, float)
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean, count = float(sample.mean()), len(sample)
+        if count < 2:
+            return Interval(mean, math.nan, math.nan)
+        error = sample.std(ddof=1) / math.sqrt(count)
+        margin = float(special.stdtrit(count - 1, 1 - ALPHA / 2) * error)
+    return Interval(mean, mean - margin, mean + margin)
+
+
+def _nan_last(values: ArrayLike) -> np.ndarray:
+    sample = np.asarray(values, float)
+    return np.where(np.isnan(sample), np.inf, sample)

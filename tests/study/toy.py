@@ -1,0 +1,41 @@
+"""A problem that takes no time, with faults to order. Studies name this file as their factory."""
+
+import operator
+import os
+import random
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from deap import gp
+
+from deap_transfer.problem import Problem
+
+
+def make(slope, fault=None, data=None, gate=None):
+    """Fit a line, offset by the file `data`. Runs wait while the folder `gate` lasts."""
+    offset = float(Path(data).read_text()) if data else 0.0
+    pset = gp.PrimitiveSet("line", 1)
+    pset.addPrimitive(operator.add, 2)
+    pset.addPrimitive(operator.mul, 2)
+    pset.addEphemeralConstant("constant", partial(random.uniform, -1, 1))
+
+    def errors(trees, x):
+        return np.array([abs(gp.compile(tree, pset)(x) - slope * x - offset) for tree in trees])
+
+    def costs(trees, rng, count):
+        if fault == "raise":
+            raise RuntimeError("the simulator broke")
+        if fault == "crash":
+            os._exit(3)
+        if gate and Path(gate).exists():
+            Path(gate, str(os.getpid())).touch()
+            while Path(gate).exists():
+                time.sleep(0.02)
+        return errors(trees, rng.uniform(-1, 1, count))
+
+    def test_costs(trees):
+        return errors(trees, np.linspace(-1, 1, 9)).mean(axis=1)
+
+    return Problem(pset, costs, None if fault == "untested" else test_costs)
