@@ -16,9 +16,13 @@ from typing import Annotated, NoReturn
 import typer
 
 from deap_transfer.cli.common import note, say
+from deap_transfer.cli.demo import demo
+from deap_transfer.cli.show import show
 from deap_transfer.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo)
+app.command()(show)
 for _group in ("ucarp", "binpack", "study"):
     if find_spec(f"deap_transfer.cli.{_group}"):
         app.add_typer(import_module(f"deap_transfer.cli.{_group}").app, name=_group)

@@ -13,6 +13,7 @@ from deap import tools
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from deap_transfer.archive import Archive
 from deap_transfer.errors import InputError
 
 
@@ -25,8 +26,8 @@ def plot_convergence(
     ----------
     runs
         A run, a list of runs, or a mapping from labels to either. A run is a result of `train`, a
-        logbook with a ``best`` or ``min`` column, or a sequence of costs. Several runs are drawn
-        as their mean, in a band from the least to the greatest.
+        logbook with a ``best`` or ``min`` column, an archive, or a sequence of costs. Several runs
+        are drawn as their mean, in a band from the least to the greatest.
     baselines
         Costs to mark with level lines, by label.
     """
@@ -36,7 +37,8 @@ def plot_convergence(
     legend = {}
     for label, group in labelled.items():
         curves = _curves(group)
-        generations = np.arange(curves.shape[1])
+        first = group.generations[0].number if isinstance(group, Archive) else 0
+        generations = first + np.arange(curves.shape[1])
         [line] = ax.plot(generations, curves.mean(axis=0), lw=2, marker="o", ms=5, markevery=[0])
         if len(curves) > 1:
             low, high = curves.min(axis=0), curves.max(axis=0)
@@ -48,7 +50,8 @@ def plot_convergence(
     if legend:
         for text in ax.legend(legend.values(), map(str, legend), edgecolor="none").get_texts():
             text.set_parse_math(False)
-    ax.set(xlabel="Generation", ylabel="Best cost in training")
+    ax.set_xlabel("Generation")
+    ax.set_ylabel("Best fitness" if isinstance(runs, Archive) else "Best cost in training")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="y", alpha=0.25)
@@ -57,6 +60,8 @@ def plot_convergence(
 
 def _curves(runs: Any) -> np.ndarray:
     """Return ``[run, generation]``, as far as all the runs go."""
+    if isinstance(runs, Archive):
+        runs = [(*each.at_rank(0).fitness, np.nan)[0] for each in runs.generations]
     logbook = getattr(runs, "logbook", runs)
     if not len(logbook):
         raise InputError("there is no generation to plot")

@@ -50,7 +50,7 @@ def plot_routes(instance: Instance, routes: Routes | None = None, ax: Axes | Non
     cost = f": total cost {routes.total_cost:,.1f}" if routes else ""
     ax.set_title(f"{instance.name}{cost}", parse_math=False)
     ax.autoscale_view()
-    ax.set_aspect("equal")
+    ax.set_aspect("equal", adjustable="datalim")
     ax.set_axis_off()
     return ax
 

@@ -12,6 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
 
+from deap_transfer.archive import Symbol, Tree
+from deap_transfer.archive.trees import symbol_of
 from deap_transfer.errors import InputError, require_count
 
 if TYPE_CHECKING:
@@ -27,9 +29,9 @@ _FUNCTION, _TERMINAL, _CONSTANT = "#cfe2f3", "#fde3c0", "#e8e8e8"
 Position = tuple[int, ...]
 
 
-def plot_tree(tree: gp.PrimitiveTree, ax: Axes | None = None) -> Axes:
-    """Draw a DEAP tree. Constants are rounded to three digits."""
-    if not isinstance(tree, list) or not tree:
+def plot_tree(tree: gp.PrimitiveTree | Tree, ax: Axes | None = None) -> Axes:
+    """Draw a DEAP tree, or one from an archive. Constants are rounded to three digits."""
+    if not isinstance(tree, list | Tree) or not tree:
         raise InputError("expected a DEAP tree; deap_transfer.parse makes one from an expression")
     if len(tree) > _MAX_NODES:
         raise InputError(f"a tree of {len(tree):,} nodes is too large to draw ({_MAX_NODES:,})")
@@ -108,11 +110,13 @@ def _likeliest(probabilities: dict[str, float], count: int) -> list[tuple[str, f
 
 
 def _label(node: Any) -> tuple[str, str]:
-    if node.arity:
-        return node.name, _FUNCTION
-    if isinstance(node.value, str):
-        return node.value, _TERMINAL
-    return f"{node.value:.3g}" if isinstance(node.value, float) else str(node.value), _CONSTANT
+    symbol = node if isinstance(node, Symbol) else symbol_of(node)
+    if symbol.kind == "function":
+        return symbol.name, _FUNCTION
+    try:
+        return f"{float(str(symbol)):.3g}", _CONSTANT
+    except ValueError:
+        return str(symbol), _TERMINAL
 
 
 def _spread(positions: Sequence[Position], widths: Sequence[float]) -> dict[Position, float]:

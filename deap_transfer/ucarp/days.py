@@ -68,7 +68,7 @@ def read_days(path: StrPath, instance: Instance) -> Samples:
             checked_samples(instance, sample)
         except InputError as error:
             raise InputError(str(error).replace("sample 0", f"day {label}", 1), path) from None
-    if "demand" in table.columns and (gaps := int(unknown[:, instance.required].sum())):
+    if gaps := int(unknown[:, instance.required].sum()):
         warnings.warn(
             f"{path} lacks {gaps:,} of the {len(days) * instance.n_tasks:,} demands of its "
             f"{len(days):,} days; the expected demand stands in for them",

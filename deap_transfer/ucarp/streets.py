@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 
@@ -106,7 +107,9 @@ class NodeFinder:
 
 def _loosely(name: str) -> str:
     whole = _WHOLE_NUMBER.fullmatch(name)
-    return whole[1] if whole else " ".join(name.casefold().split())
+    if whole:
+        return whole[1]
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
 
 
 def _nodes(table: Table, path: StrPath) -> dict[str, Hashable]:
@@ -122,7 +125,7 @@ def _nodes(table: Table, path: StrPath) -> dict[str, Hashable]:
         if (other := spellings.setdefault(_loosely(name), name)) != name:
             raise InputError(
                 f"node {name!r} is spelled {other!r} on line {lines[other]}; "
-                "use one spelling or, for two nodes, names that differ in more than case",
+                "use one spelling or, for two nodes, names that differ more",
                 path,
                 line,
             )

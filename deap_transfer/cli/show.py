@@ -1,0 +1,102 @@
+"""``show``: what an archive holds."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from deap_transfer import PPT, Archive
+from deap_transfer.cli.common import (
+    FIGURE_SUFFIXES,
+    JsonOption,
+    OverwriteOption,
+    check_output,
+    note,
+    print_json,
+    print_table,
+    save_figure,
+    say,
+)
+from deap_transfer.cli.ucarp.arguments import archive_file
+from deap_transfer.errors import InputError, require_count
+
+_SYMBOLS_SHOWN = 5
+_MAX_LEVELS = 8
+
+
+def _plot_option(subject: str) -> Any:
+    return typer.Option(help=f"Draw {subject}.", rich_help_panel="Plots, as .png, .svg or .pdf")
+
+
+def show(
+    source: Annotated[Path, typer.Argument(help="An archive of any GP run, or a run's folder.")],
+    levels: Annotated[int, typer.Option(help="How many levels of the prototype tree.")] = 3,
+    plot_ppt: Annotated[Path | None, _plot_option("the prototype tree")] = None,
+    plot_tree: Annotated[Path | None, _plot_option("the best tree")] = None,
+    plot_convergence: Annotated[Path | None, _plot_option("each generation's best")] = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show an archive's summary, its best tree and the prototype tree (PPT) learned from it."""
+    require_count("--levels", levels, most=_MAX_LEVELS)
+    plots = [path for path in (plot_ppt, plot_tree, plot_convergence) if path]
+    for path in plots:
+        check_output(path, overwrite, FIGURE_SUFFIXES)
+    if len({path.resolve() for path in plots}) < len(plots):
+        raise InputError("each plot needs a file of its own")
+    archive = Archive.load(archive_file(source))
+    summary, ppt = archive.summary(), PPT(archive)
+    positions = [
+        {"tree": tree, "path": path, "probabilities": ppt.probabilities(path, tree=tree)}
+        for tree in range(len(archive.vocabularies))
+        for path in ppt.positions(tree)
+        if len(path) < levels
+    ]
+    if as_json:
+        print_json(summary | {"ppt": {"sample_size": len(ppt.sample), "positions": positions}})
+    else:
+        _print_summary(summary)
+        say(f"\nPrototype tree, learned from {len(ppt.sample)} of the final trees\n")
+        names = [vocabulary.name for vocabulary in archive.vocabularies]
+        rows = [_position_row(names, **position) for position in positions]
+        print_table(["Position", "Likeliest symbols"], rows, text_columns=2)
+    if not plots:
+        return
+
+    from deap_transfer import plotting
+
+    for path, draw in (
+        (plot_ppt, lambda: plotting.plot_ppt(ppt, levels=levels)),
+        (plot_tree, lambda: plotting.plot_tree(archive.final.at_rank(0).tree)),
+        (plot_convergence, lambda: plotting.plot_convergence(archive)),
+    ):
+        if path:
+            save_figure(draw(), path)
+            note(f"Saved {path}")
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
+    goals = ", ".join("maximised" if weight > 0 else "minimised" for weight in summary["weights"])
+    fitness = ", ".join(f"{value:.6g}" for value in summary["best_fitness"])
+    facts = {
+        "Generations": f"{summary['generations']}{'' if summary['complete'] else ' (the last)'}",
+        "Population": f"{summary['population']:,}",
+        "Distinct trees": f"{summary['distinct_trees']:,}",
+        "Symbols": " ".join(summary["symbols"]),
+        "Best fitness": f"{fitness} ({goals})" if fitness else "not set",
+        "Best tree": summary["best"],
+    }
+    for name, value in facts.items():
+        say(f"{name:<16}{value}")
+
+
+def _position_row(
+    names: list[str], tree: int, path: tuple[int, ...], probabilities: dict[str, float]
+) -> tuple[str, str]:
+    root = names[tree] if len(names) > 1 else "root"
+    shares = [f"{name} {share:.2f}" for name, share in probabilities.items()]
+    if len(shares) > _SYMBOLS_SHOWN + 1:
+        shares[_SYMBOLS_SHOWN:] = [f"{len(shares) - _SYMBOLS_SHOWN} more"]
+    return "  " * len(path) + (".".join(map(str, path)) or root), ", ".join(shares)

@@ -1,0 +1,75 @@
+"""Options and arguments that several routing commands take."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from deap_transfer.errors import InputError
+from deap_transfer.files import read_text
+
+INSTANCE_HELP = "A file, a built-in network (town, city) or a benchmark such as gdb1."
+POLICY_HELP = "An expression, a rule (nearest, ps1 to ps5), a run's folder or a policy's file."
+NETWORK, UNCERTAINTY = "Network", "Uncertainty"
+
+DepotOption = Annotated[
+    str | None, typer.Option(help="The depot's node, for a street list.", rich_help_panel=NETWORK)
+]
+CapacityOption = Annotated[
+    float | None,
+    typer.Option(help="What a vehicle holds, for a street list.", rich_help_panel=NETWORK),
+]
+ThreadsOption = Annotated[
+    int | None, typer.Option(help="No result depends on it.", show_default="all cores")
+]
+DEMAND_SD = typer.Option(
+    help="A demand's standard deviation, as a share of its mean.", rich_help_panel=UNCERTAINTY
+)
+COST_SD = typer.Option(help="The same for the cost of driving a road.", rich_help_panel=UNCERTAINTY)
+CLOSURES = typer.Option(help="The chance that a road is closed.", rich_help_panel=UNCERTAINTY)
+
+
+def read_policy(text: str) -> str:
+    """Return the checked expression that a policy argument stands for."""
+    from deap_transfer import parse
+    from deap_transfer.ucarp.primitives import LANGUAGE, TERMINALS
+    from deap_transfer.ucarp.rules import RULES
+    from deap_transfer.ucarp.runs import MAX_BYTES, RunFolder
+
+    name, file = text.strip(), None
+    # Unlike Path's methods, these take an expression that is too long for a file's name.
+    is_folder, is_file = os.path.isdir(text), os.path.isfile(text)  # noqa: PTH112, PTH113
+    if name.lower() in RULES and not (is_folder and RunFolder(Path(text)).exists()):
+        return RULES[name.lower()]
+    if is_folder:
+        run = RunFolder(Path(text))
+        file = run.finished(run.policy)
+    elif is_file:
+        file = Path(text)
+    expression = text if file is None else read_text(file, MAX_BYTES)
+    try:
+        return str(parse(expression, LANGUAGE.pset))
+    except InputError as error:
+        if file is None and name and not set(name) & set("( "):
+            raise InputError(
+                f"{name!r:.80} is not a run's folder, a file, a rule ({', '.join(RULES)}) "
+                f"or a terminal ({', '.join(TERMINALS)})"
+            ) from None
+        raise InputError(str(error), file) from None
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def archive_file(path: Path) -> Path:
+    """Return the file itself, or the archive in a run's folder."""
+    if not path.is_dir():
+        return path
+    from deap_transfer.ucarp.runs import RunFolder
+
+    run = RunFolder(path)
+    return run.finished(run.archive)

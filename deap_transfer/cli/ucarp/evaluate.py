@@ -1,0 +1,204 @@
+"""``ucarp evaluate``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+import typer
+
+from deap_transfer.cli.common import (
+    FIGURE_SUFFIXES,
+    JsonOption,
+    OverwriteOption,
+    check_output,
+    note,
+    print_json,
+    print_table,
+    progress,
+    save_figure,
+    say,
+)
+from deap_transfer.cli.ucarp.arguments import (
+    CLOSURES,
+    COST_SD,
+    DEMAND_SD,
+    INSTANCE_HELP,
+    NETWORK,
+    POLICY_HELP,
+    UNCERTAINTY,
+    CapacityOption,
+    DepotOption,
+    ThreadsOption,
+    counted,
+    read_policy,
+)
+from deap_transfer.errors import InputError, require_count
+
+if TYPE_CHECKING:
+    from deap_transfer.ucarp import Instance, Samples
+
+# A simulation takes about tasks x tasks steps, and this many take a second or two.
+_STEPS_PER_BATCH = 10**9
+_LONGEST_LABEL = 48
+_ROUTES = "Routes of the first policy"
+
+_INSTANCE = typer.Argument(help=f"{INSTANCE_HELP} Or a run's folder, for its network and fleet.")
+_POLICIES = typer.Argument(
+    help=f"{POLICY_HELP} By default the rules, after the run's own policy.", show_default=False
+)
+_VEHICLES = typer.Option(
+    "--vehicles", "-v", help="The fleet size.", show_default="its own", rich_help_panel=NETWORK
+)
+_SAMPLES = typer.Option(
+    help="How many days to draw.", show_default="500", rich_help_panel=UNCERTAINTY
+)
+_SEED = typer.Option(
+    help="Draw other days.", show_default="training's test samples", rich_help_panel=UNCERTAINTY
+)
+_DAYS = typer.Option(help="Score on recorded days (CSV) instead.", rich_help_panel=UNCERTAINTY)
+_ROUTES_FILE = typer.Option(help="Write them as .csv or .json.", rich_help_panel=_ROUTES)
+_PLOT = typer.Option(help="Draw them as .png, .svg or .pdf.", rich_help_panel=_ROUTES)
+_DAY = typer.Option(help="On which of the days, from 1.", rich_help_panel=_ROUTES)
+
+
+def evaluate(
+    instance: Annotated[str, _INSTANCE],
+    policies: Annotated[list[str] | None, _POLICIES] = None,
+    vehicles: Annotated[int | None, _VEHICLES] = None,
+    depot: DepotOption = None,
+    capacity: CapacityOption = None,
+    samples: Annotated[int | None, _SAMPLES] = None,
+    seed: Annotated[int | None, _SEED] = None,
+    demand_sd: Annotated[float | None, DEMAND_SD] = None,
+    cost_sd: Annotated[float | None, COST_SD] = None,
+    closure_probability: Annotated[float | None, CLOSURES] = None,
+    days: Annotated[Path | None, _DAYS] = None,
+    routes: Annotated[Path | None, _ROUTES_FILE] = None,
+    plot: Annotated[Path | None, _PLOT] = None,
+    day: Annotated[int, _DAY] = 1,
+    threads: ThreadsOption = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Score policies on the same days, and write or draw the routes."""
+    from deap_transfer import ucarp
+    from deap_transfer.ucarp.route_files import ROUTE_SUFFIXES
+
+    check_output(routes, overwrite, ROUTE_SUFFIXES)
+    check_output(plot, overwrite, FIGURE_SUFFIXES)
+    if days and {samples, seed, demand_sd, cost_sd, closure_probability} != {None}:
+        raise InputError("recorded --days replace drawn ones; leave out the sampling options")
+    is_run = Path(instance, "settings.json").is_file()
+    labels = policies or [*([instance] if is_run else []), *ucarp.RULES]
+    expressions = [read_policy(label) for label in labels]
+    if is_run:
+        network = _network_of_run(Path(instance), depot, capacity, vehicles)
+    else:
+        network = ucarp.load_instance(instance, depot=depot, capacity=capacity, vehicles=vehicles)
+    network = network.with_uncertainty(
+        demand_sd=demand_sd, cost_sd=cost_sd, closure_probability=closure_probability
+    )
+    drawn = ucarp.read_days(days, network) if days else _draw(network, samples, seed)
+    require_count("--day", day, most=len(drawn))
+
+    costs = _costs(network, expressions, drawn, threads)
+    _report(network, labels, expressions, costs, as_json)
+    if routes or plot:
+        _save_routes(network, expressions[0], drawn[day - 1 : day], routes, plot)
+
+
+def _network_of_run(
+    path: Path, depot: str | None, capacity: float | None, vehicles: int | None
+) -> Instance:
+    from deap_transfer.ucarp.runs import RunFolder, RunSettings
+
+    run = RunFolder(path)
+    settings = run.settings(RunSettings)
+    if len(settings.networks) > 1:
+        raise InputError("this run has several instances; name one, and then the run", path)
+    if vehicles is None and len(settings.vehicles) > 1:
+        raise InputError("this run has several fleet sizes; choose one with --vehicles", path)
+    if vehicles is None and settings.vehicles:
+        [vehicles] = settings.vehicles
+    return run.instances(settings, depot=depot, capacity=capacity, vehicles=vehicles)[0]
+
+
+def _draw(instance: Instance, count: int | None, seed: int | None) -> Samples:
+    from deap_transfer.ucarp.training import TEST_SAMPLES, held_out_samples
+
+    count = TEST_SAMPLES if count is None else count
+    return held_out_samples(instance, count) if seed is None else instance.sample(count, seed)
+
+
+def _costs(
+    instance: Instance, policies: Sequence[str], days: Samples, threads: int | None
+) -> np.ndarray:
+    """Evaluate a large network in batches, to show progress."""
+    from deap_transfer import ucarp
+
+    size = max(4, _STEPS_PER_BATCH // (instance.n_tasks**2 * len(policies)))
+    if size >= len(days):
+        return ucarp.evaluate(instance, policies, days, threads=threads)
+    batches = []
+    with progress("day", len(days)) as advance:
+        for start in range(0, len(days), size):
+            batch = days[start : start + size]
+            batches.append(ucarp.evaluate(instance, policies, batch, threads=threads))
+            advance(done=start + len(batch))
+    return np.hstack(batches)
+
+
+def _report(
+    instance: Instance,
+    labels: Sequence[str],
+    expressions: Sequence[str],
+    costs: np.ndarray,
+    as_json: bool,
+) -> None:
+    results: list[dict[str, Any]] = [
+        {
+            "policy": label,
+            "expression": expression,
+            "mean": row.mean(),
+            "sd": row.std(ddof=1) if len(row) > 1 else 0.0,
+            "min": row.min(),
+            "max": row.max(),
+            "costs": row,
+        }
+        for label, expression, row in zip(labels, expressions, costs, strict=True)
+    ]
+    days = costs.shape[1]
+    if as_json:
+        about = {"instance": instance.name, "vehicles": instance.vehicles, "samples": days}
+        print_json(about | {"policies": results})
+        return
+    say(f"{instance.name}, {counted(instance.vehicles, 'vehicle')}, {counted(days, 'day')}\n")
+    rows = (
+        (_shortened(each["policy"]), *(f"{each[key]:,.2f}" for key in ("mean", "sd", "min", "max")))
+        for each in results
+    )
+    print_table(["Policy", "Mean cost", "SD", "Least", "Most"], rows)
+
+
+def _shortened(label: str) -> str:
+    half = _LONGEST_LABEL // 2
+    return label if len(label) <= _LONGEST_LABEL + 3 else f"{label[:half]}...{label[-half:]}"
+
+
+def _save_routes(
+    instance: Instance, policy: str, day: Samples, file: Path | None, plot: Path | None
+) -> None:
+    from deap_transfer import ucarp
+
+    routes = ucarp.simulate(instance, policy, day)
+    if file:
+        ucarp.write_routes(routes, file)
+        note(f"Saved {file}")
+    if plot:
+        from deap_transfer.plotting import plot_routes
+
+        save_figure(plot_routes(instance, routes), plot)
+        note(f"Saved {plot}")

@@ -1,0 +1,61 @@
+"""``ucarp export``."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from deap_transfer.cli.common import (
+    JsonOption,
+    OverwriteOption,
+    check_output,
+    note,
+    print_json,
+    say,
+)
+from deap_transfer.cli.ucarp.arguments import POLICY_HELP, read_policy
+from deap_transfer.files import write_atomically
+
+
+class Form(StrEnum):
+    FORMULA = "formula"
+    PYTHON = "python"
+    EXPRESSION = "expression"
+
+
+_FORM = typer.Option(
+    "--format",
+    case_sensitive=False,
+    help="Infix to read, a function that needs no library, or DEAP's own form.",
+    show_default="python for a .py file, else formula",
+)
+
+
+def export(
+    policy: Annotated[str, typer.Argument(help=POLICY_HELP)],
+    form: Annotated[Form | None, _FORM] = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Write to this file.")] = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a policy as a formula or as stand-alone Python."""
+    from deap_transfer import ucarp
+
+    check_output(out, overwrite)
+    expression = read_policy(policy)
+    forms = {
+        Form.FORMULA: ucarp.to_formula(expression),
+        Form.PYTHON: ucarp.to_python(expression),
+        Form.EXPRESSION: expression,
+    }
+    text = forms[form or (Form.PYTHON if out and out.suffix == ".py" else Form.FORMULA)].rstrip()
+    if out:
+        write_atomically(out, text + "\n")
+        note(f"Saved {out}")
+    if as_json:
+        print_json(forms)
+    elif not out:
+        say(text)
