@@ -3,14 +3,23 @@
 from deap_transfer.archive import Archive, Target
 from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.methods import (
+    GTL,
     PPT,
+    BestGen,
+    CodeFragments,
+    CommonSubtrees,
+    ContribSub,
+    Expressions,
+    FeatureWeights,
     FrequentSub,
     FullTree,
     Method,
+    Screened,
     SubTree,
     make_method,
     register_method,
 )
+from deap_transfer.operators import as_expr
 from deap_transfer.parsing import parse
 from deap_transfer.population import init_population
 from deap_transfer.problem import Problem
@@ -18,18 +27,27 @@ from deap_transfer.settings import Settings
 from deap_transfer.training import Result, train
 
 __all__ = [
+    "GTL",
     "PPT",
     "Archive",
+    "BestGen",
+    "CodeFragments",
+    "CommonSubtrees",
+    "ContribSub",
+    "Expressions",
+    "FeatureWeights",
     "FrequentSub",
     "FullTree",
     "InputError",
     "Method",
     "Problem",
     "Result",
+    "Screened",
     "Settings",
     "SubTree",
     "Target",
     "TransferWarning",
+    "as_expr",
     "init_population",
     "make_method",
     "parse",

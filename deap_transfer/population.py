@@ -117,7 +117,7 @@ def _transfer(method: Method, target: Target, count: int, seen: set[Hashable] | 
 
 def _unseen(seeds: Iterable[Seed], target: Target, seen: set[Hashable]) -> Iterator[Seed]:
     for seed in seeds:
-        key = tuple(map(str, target.split(seed)))
+        key = target.key(seed)
         if key not in seen:
             seen.add(key)
             yield seed

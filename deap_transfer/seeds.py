@@ -5,23 +5,26 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from deap import gp
 
 from deap_transfer.archive import Record, Target, Tree
 from deap_transfer.archive.grammar import Node, printable
-from deap_transfer.archive.recording import snapshot
+from deap_transfer.archive.recording import Snapshot
 from deap_transfer.archive.target import Seed
 from deap_transfer.errors import InputError
-from deap_transfer.methods.base import Method
 from deap_transfer.parsing import parse_with
 
+if TYPE_CHECKING:
+    from deap_transfer.methods.base import Method
 
-def require_method(method: Any) -> None:
+
+def require_method(method: Any) -> Method:
     """Refuse what is commonly passed in place of a method."""
     if isinstance(method, type) or not callable(method):
         raise InputError(f"a transfer method such as PPT(archive) is needed, not {method!r:.60}")
+    return method
 
 
 def seeds_from(method: Method, target: Target, count: int) -> Iterator[Seed]:
@@ -42,11 +45,9 @@ def adopt(tree: Any, target: Target) -> gp.PrimitiveTree:
         tree = parse_with(tree, target.grammar, target.type_, target.rename)
     if not isinstance(tree, Tree):
         if (nodes := _copy_if_valid(tree, target)) is not None:
-            target.bound_any |= not target.lost
             return gp.PrimitiveTree(nodes)
-        tree = snapshot([tree])[0]
-    if not tree.is_well_formed():
-        raise InputError("a tree is malformed: its nodes do not add up to their arities")
+        tree = Snapshot([tree])[0]
+    tree.require_well_formed()
     return target.bind(tree)
 
 
@@ -61,7 +62,7 @@ def _copy_if_valid(tree: Any, target: Target) -> list[Node] | None:
             option = by_identity.get(id(type(node)))
             if option is None and not _is_free_constant(node):
                 return None
-            node = copy_constant(node)
+            node = _copy_constant(node)
         if not pending:
             return None
         required, room = pending.pop()
@@ -77,7 +78,7 @@ def _is_free_constant(node: Node) -> bool:
     return type(node) is gp.Terminal and node.conv_fct is not str
 
 
-def copy_constant(node: Node) -> Node:
+def _copy_constant(node: Node) -> Node:
     """Copy an ephemeral or a plain value without drawing a random number."""
     if type(node) is gp.Terminal:
         return printable(gp.Terminal(copy.deepcopy(node.value), False, node.ret))

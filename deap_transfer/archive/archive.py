@@ -12,10 +12,9 @@ from deap import gp
 from deap_transfer.archive import storage
 from deap_transfer.archive.grammar import Grammar, PrimitiveSets, as_sets
 from deap_transfer.archive.ranking import best_first, is_usable
-from deap_transfer.archive.recording import OffspringWatch, fitness_of, snapshot
+from deap_transfer.archive.recording import OffspringWatch, Snapshot, read_fitness
 from deap_transfer.archive.records import Generation, Record, Vocabulary, without_repeats
 from deap_transfer.archive.target import COMPILABLE_HEIGHT, Target
-from deap_transfer.archive.trees import Tree
 from deap_transfer.errors import InputError, TransferWarning, require_count
 from deap_transfer.files import StrPath
 
@@ -56,7 +55,6 @@ class Archive:
         self.vocabularies = tuple(vocabularies)
         self.keep = keep
         self._generations: list[Generation] = []
-        self._distinct: dict[Tree, Tree] = {}
         self._from_start = True
         self._offspring = False
         self._watch: OffspringWatch | None = None
@@ -75,8 +73,6 @@ class Archive:
         self._generations.append(self._record(individuals, number))
         if self.keep is not None:
             del self._generations[: -self.keep]
-            if len(self._distinct) > 2 * sum(len(g) * len(g.trees) for g in self._generations):
-                self._index_trees()
         if self._watch is None:
             self._watch = OffspringWatch(individuals)
         else:
@@ -110,25 +106,15 @@ class Archive:
                     "primitive set(s); for ADFs, give the archive the list of all the sets"
                 )
             columns = list(zip(*individuals, strict=True))
-        fitnesses = tuple(map(fitness_of, individuals))
-        fitness = next((each.fitness for each in individuals if hasattr(each, "fitness")), None)
-        weights = () if fitness is None else tuple(map(float, fitness.weights))
+        fitnesses, weights = read_fitness(individuals)
         if self._generations and weights != self.weights:
             raise InputError(
                 f"the fitness weights changed from {self.weights} to {weights}; "
                 "record each run in an archive of its own"
             )
-        shared = self._distinct.setdefault
-        trees = tuple(
-            tuple([shared(tree, tree) for tree in snapshot(column, vocabulary)])
-            for column, vocabulary in zip(columns, self.vocabularies, strict=True)
-        )
+        trees = tuple(map(Snapshot, columns, self.vocabularies))
         names = tuple(vocabulary.name for vocabulary in self.vocabularies)
         return Generation(number, trees, fitnesses, weights, names)
-
-    def _index_trees(self) -> None:
-        columns = chain.from_iterable(generation.trees for generation in self._generations)
-        self._distinct = {tree: tree for tree in chain.from_iterable(columns)}
 
     def _update_hall_of_fame(self, individuals: list[Any]) -> None:
         if self.halloffame is not None:
@@ -205,13 +191,13 @@ class Archive:
 
     def summary(self) -> dict[str, Any]:
         """Return the archive's main facts as plain data."""
-        self._index_trees()
+        columns = chain.from_iterable(generation.trees for generation in self._generations)
         best = self.final.at_rank(0)
         return {
             "generations": len(self._generations),
             "complete": self.complete,
             "population": len(self.final),
-            "distinct_trees": len(self._distinct),
+            "distinct_trees": len(set(chain.from_iterable(columns))),
             "weights": list(self.weights),
             "symbols": list(dict.fromkeys(map(str, chain(*self._symbol_lists())))),
             "best_fitness": list(best.fitness),
@@ -258,7 +244,6 @@ class Archive:
         archive._start(content.vocabularies, content.keep)
         archive._generations = list(content.generations)
         archive._from_start, archive._offspring = content.from_start, content.offspring
-        archive._index_trees()
         return archive
 
     def save(self, path: StrPath) -> None:

@@ -52,6 +52,8 @@ class Option:
 
     def make(self, source: Symbol | None = None) -> Node:
         """Return a node for a tree. An ephemeral takes the value of `source`, or draws one."""
+        if self.symbol.kind == "constant":
+            return printable(gp.Terminal(constants.read(self.symbol.name), False, self.ret))
         if self.symbol.kind != "ephemeral":
             return self.node
         if source is None or (source.value is None and source.kind != "constant"):
@@ -156,8 +158,7 @@ def _option(node: Node) -> Option:
 
 def constant_option(text: str, type_: type) -> Option:
     """Return the option for a value that is in no primitive set."""
-    node = printable(gp.Terminal(constants.read(text), False, type_))
-    return Option(node, Symbol("constant", text, type_name(type_)), (), type_)
+    return Option(None, Symbol("constant", text, type_name(type_)), (), type_)
 
 
 def completable(tree: Tree, choices: Sequence[Iterable[Option]]) -> list[list[Option]]:

@@ -1,9 +1,11 @@
-"""Taking a snapshot of a DEAP population."""
+"""Taking a snapshot of a DEAP population, at a small share of the cost of breeding it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import accumulate, chain, pairwise
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import chain, pairwise
+from operator import attrgetter, iadd, is_
 from typing import Any
 
 import numpy as np
@@ -13,54 +15,77 @@ from deap_transfer.archive.records import Vocabulary
 from deap_transfer.archive.trees import Tree, symbol_of
 from deap_transfer.errors import InputError
 
+_SLOTS = 2**14
 
-def snapshot(trees: Sequence[Sequence[Any]], vocabulary: Vocabulary | None = None) -> list[Tree]:
-    """Turn DEAP trees into data.
 
-    A population shares a few hundred node objects among all its trees, so each is described
-    once, and everything that is done for every node stays in C.
+class Snapshot(Sequence[Tree]):
+    """DEAP trees as they are now, packed into a byte or two a node and unpacked on demand.
+
+    A population shares a few hundred node objects among all its trees. Each is described once,
+    and all the work that is done for every node stays in C.
     """
-    fixed = {s.name for s in chain(*vocabulary.symbols.values())} if vocabulary else ()
-    try:
-        nodes = np.fromiter(chain.from_iterable(trees), object, sum(map(len, trees)))
-        leader = _leaders(nodes)
-        distinct = np.flatnonzero(leader == np.arange(len(nodes)))
-        symbols = np.empty(len(nodes), object)
-        symbols[distinct] = np.fromiter((symbol_of(n, fixed) for n in nodes[distinct]), object)
-    except (AttributeError, TypeError):
-        raise InputError(
-            "an individual must be a DEAP tree, or a list of trees with a list of primitive sets"
-        ) from None
-    flat = symbols[leader].tolist()
-    return [Tree(flat[a:b]) for a, b in pairwise(accumulate(map(len, trees), initial=0))]
+
+    def __init__(self, trees: Sequence[Any], vocabulary: Vocabulary | None = None) -> None:
+        fixed = {s.name for s in chain(*vocabulary.symbols.values())} if vocabulary else ()
+        try:
+            self._bounds = np.cumsum([0, *map(len, trees)])
+            nodes = np.fromiter(reduce(iadd, trees, []), object, self._bounds[-1])
+            distinct, self._codes = _number(nodes)
+            self._symbols = np.fromiter((symbol_of(node, fixed) for node in distinct), object)
+        except (AttributeError, TypeError, ValueError):
+            raise InputError(
+                "an individual must be a DEAP tree, or a list of trees with a list of sets"
+            ) from None
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        index = range(len(self))[index]
+        codes = self._codes[self._bounds[index] : self._bounds[index + 1]]
+        return Tree(self._symbols[codes].tolist())
+
+    def __iter__(self) -> Iterator[Tree]:
+        flat = self._symbols[self._codes].tolist()
+        return (Tree(flat[start:end]) for start, end in pairwise(self._bounds.tolist()))
 
 
-def _leaders(objects: np.ndarray) -> np.ndarray:
-    """Map each index to one chosen index of the same object: a hash table, filled in rounds."""
+def _number(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct objects, and each entry's index among them.
+
+    This is a hash table of addresses, filled in rounds: the losers of a slot try again.
+    """
     addresses = np.frombuffer(objects.tobytes(), np.intp)  # every `id`, at once
-    slots = (addresses >> 4) & 0xFFFF
-    table, leader = np.empty(0x10000, np.intp), np.empty(len(objects), np.intp)
-    waiting = np.arange(len(objects))
-    while waiting.size:
-        table[slots] = waiting
-        leader[waiting] = winners = table[slots]
-        collided = addresses[winners] != addresses[waiting]
-        waiting, slots = waiting[collided], slots[collided]
-    return leader
+    everyone = np.arange(len(objects))
+    table = np.empty(_SLOTS, np.intp)
+    slots = (addresses >> 4) & (_SLOTS - 1)
+    table[slots] = everyone
+    leader = table[slots]
+    losers = np.flatnonzero(addresses[leader] != addresses)
+    while losers.size:
+        table[slots[losers]] = losers
+        leader[losers] = table[slots[losers]]
+        losers = losers[addresses[leader[losers]] != addresses[losers]]
+    leaders = np.flatnonzero(leader == everyone)
+    codes = np.empty(len(objects), np.min_scalar_type(len(leaders)))
+    codes[leaders] = np.arange(len(leaders))
+    return objects[leaders], codes[leader]
 
 
-def fitness_of(individual: Any) -> Fitness:
-    """Return an individual's fitness values: none if they are not set."""
-    fitness = getattr(individual, "fitness", None)
-    if fitness is None:
-        return ()
+def read_fitness(individuals: Sequence[Any]) -> tuple[tuple[Fitness, ...], tuple[float, ...]]:
+    """Return each individual's fitness values (none if they are not set), and the weights."""
+    if not all(hasattr(individual, "fitness") for individual in individuals):
+        return ((),) * len(individuals), ()
+    weights = tuple(map(float, individuals[0].fitness.weights))
+    weighted = list(map(attrgetter("fitness.wvalues"), individuals))
     try:
-        return tuple(map(float, fitness.values))
-    except (ZeroDivisionError, TypeError):  # a weight of zero, or an array of one value
-        pairs = zip(fitness.wvalues, fitness.weights, strict=True)
-        return tuple(
-            float(np.ravel(value)[0]) / weight if weight else 0.0 for value, weight in pairs
-        )
+        table = np.fromiter(chain.from_iterable(weighted), float)
+    except (TypeError, ValueError):  # an evaluator may return arrays of one value
+        table = np.concatenate([np.ravel(value) for value in chain(*weighted)], dtype=float)
+    # `fitness.values` does the same one by one, and fails on a weight of zero.
+    columns = (table.reshape(-1, len(weights)) / [weight or 1.0 for weight in weights]).T
+    rows = zip(*columns.tolist(), strict=True)
+    return tuple([next(rows) if each else () for each in weighted]), weights
 
 
 class OffspringWatch:
@@ -92,5 +117,12 @@ class OffspringWatch:
         return self._selected or mu_then_lambda or (self._updates == 2 and self._moved_elsewhere())
 
     def _moved_elsewhere(self) -> bool:
-        now, first, last = (set(map(id, p)) for p in (self._own_list, self._first, self._last))
-        return len(self._own_list) == len(self._first) and now not in (first, last)
+        own = self._own_list
+        return len(own) == len(self._first) and not (
+            _same_members(own, self._last) or _same_members(own, self._first)
+        )
+
+
+def _same_members(one: Sequence[Any], other: Sequence[Any]) -> bool:
+    in_order = len(one) == len(other) and all(map(is_, one, other))
+    return in_order or set(map(id, one)) == set(map(id, other))

@@ -48,12 +48,12 @@ class Record(NamedTuple):
         return "; ".join(f"{name if name.isidentifier() else repr(name)}: {t}" for name, t in named)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Generation:
     """One recorded generation. `number` counts from 0, dropped generations included."""
 
     number: int
-    trees: tuple[tuple[Tree, ...], ...] = field(repr=False)  # [primitive set][individual]
+    trees: tuple[Sequence[Tree], ...] = field(repr=False)  # [primitive set][individual]
     fitnesses: tuple[Fitness, ...] = field(repr=False)
     weights: tuple[float, ...]
     set_names: tuple[str, ...]
@@ -66,7 +66,8 @@ class Generation:
         return Record(trees, self.fitnesses[index], self.set_names)
 
     def __iter__(self) -> Iterator[Record]:
-        return map(self.__getitem__, range(len(self)))
+        rows = zip(zip(*self.trees, strict=True), self.fitnesses, strict=True)
+        return (Record(trees, fitness, self.set_names) for trees, fitness in rows)
 
     @cached_property
     def _order(self) -> list[int]:
@@ -74,7 +75,7 @@ class Generation:
 
     def ranked(self, *, distinct: bool = False) -> list[Record]:
         """Return the records, best first. With `distinct`, equal trees appear once."""
-        records = [self[index] for index in self._order]
+        records = list(map(list(self).__getitem__, self._order))
         return without_repeats(records) if distinct else records
 
     def at_rank(self, rank: int) -> Record:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+import numpy as np
 from deap import gp
 
 from deap_transfer.archive import constants
@@ -20,6 +21,7 @@ from deap_transfer.archive.grammar import (
     completable,
     constant_option,
 )
+from deap_transfer.archive.ranking import Fitness
 from deap_transfer.archive.records import Record
 from deap_transfer.archive.trees import Symbol, Tree, type_name
 from deap_transfer.errors import InputError, TransferWarning, require_count
@@ -83,7 +85,6 @@ class Target:
             for index, part in enumerate(self.parts):
                 part.index = index
         self.lost: dict[str, None] = {}
-        self.bound_any = False
         self._choices: dict[Symbol, list[Option]] = {}
         if self.grammar.lowest(self.type_) > self.max_height:
             raise InputError(
@@ -99,11 +100,19 @@ class Target:
             return set_names.index(self.pset.name)
         return self.index if self.index < len(set_names) else None
 
+    def tree_of(self, record: Record) -> Tree | None:
+        """Return the tree of a record that is meant for this set, if there is one."""
+        slot = self.slot(record.set_names)
+        return None if slot is None else record.trees[slot]
+
     def trees_of(self, records: Iterable[Record]) -> Iterator[Tree]:
         """Yield the tree of each record that is meant for this set."""
-        for record in records:
-            if (slot := self.slot(record.set_names)) is not None:
-                yield record.trees[slot]
+        return filter(None, map(self.tree_of, records))
+
+    def look_up(self, symbols: Iterable[Symbol]) -> None:
+        """Note which symbols are lost, so that `report` does not depend on what was drawn."""
+        for symbol in set(symbols):
+            self.choices(symbol)
 
     def choices(self, symbol: Symbol) -> list[Option]:
         """Return what a source symbol can become, the closest first. Note it if it is lost."""
@@ -162,7 +171,6 @@ class Target:
                     nodes.append(option.make(tree[index]))
                     if option.args:
                         pending += [(arg, room - 1) for arg in reversed(option.args)]
-                    self.bound_any = True
                     index += 1
                     break
             else:
@@ -175,12 +183,8 @@ class Target:
 
     def bind_record(self, record: Record) -> Seed:
         """Bind a whole individual, so that a main tree stays with its own ADFs."""
-        trees = [
-            part.grow() if tree is None else part.bind(tree)
-            for part in self.parts
-            for tree in [next(part.trees_of([record]), None)]
-        ]
-        return self.join(trees)
+        pairs = ((part, part.tree_of(record)) for part in self.parts)
+        return self.join([part.bind(tree) if tree else part.grow() for part, tree in pairs])
 
     def bind_records(self, records: Iterable[Record], count: int) -> Iterator[Seed]:
         """Bind the first `count` individuals whose trees are all accepted."""
@@ -198,6 +202,26 @@ class Target:
         """Turn what a method yields into a tree for each part."""
         return list(seed) if self.has_parts else [seed]
 
+    def key(self, seed: Seed) -> tuple[str, ...]:
+        """Return a value that equal trees share."""
+        return tuple(map(str, self.split(seed)))
+
+    def require_evaluator(self, method: str) -> None:
+        """Refuse to go on without an evaluator, in the name of the method that needs it."""
+        if self.evaluate is None:
+            raise InputError(f"{method} needs an evaluator; pass evaluate=toolbox.evaluate")
+
+    def fitness_of(self, seeds: Sequence[Seed]) -> list[Fitness]:
+        """Score trees on the target in one call to the evaluator, equal trees once."""
+        keys = list(map(self.key, seeds))
+        distinct = dict(zip(keys, seeds, strict=True))
+        scores = self.evaluate(list(distinct.values())) if self.evaluate and seeds else []
+        fitness = [tuple(np.asarray(score, float).ravel().tolist()) for score in scores]
+        if [len(each) for each in fitness] != [len(self.weights)] * len(distinct):
+            raise InputError(f"the evaluator must return {len(self.weights)} value(s) a tree")
+        by_key = dict(zip(distinct, fitness, strict=True))
+        return [by_key[key] for key in keys]
+
     def grow(self, max_height: int = 4, **options: Any) -> gp.PrimitiveTree:
         """Return a random tree, by ramped half-and-half from height 1."""
         height = min(random.randint(min(1, max_height), max_height), self.max_height)
@@ -211,7 +235,7 @@ class Target:
             return
         names = ", ".join(lost[:50]) + (f" and {len(lost) - 50} more" if len(lost) > 50 else "")
         advice = "if they have other names there, pass rename={'old': 'new'}"
-        if not any(part.bound_any for part in self.parts):
+        if not any(any(part._choices.values()) for part in self.parts):
             raise InputError(
                 f"nothing can be transferred: the target's primitive set lacks {names}; {advice}"
             )

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from deap import gp
 
 from deap_transfer.archive import constants
+from deap_transfer.errors import InputError
 
 Kind = Literal["function", "terminal", "ephemeral", "constant"]
 _OPERATOR = re.compile(r"[-+*/%<>=&|^]{1,2}")
@@ -154,10 +155,11 @@ class Tree(tuple[Symbol, ...]):
         """Yield the subtree at every node, in prefix order."""
         return map(self.subtree, range(len(self)))
 
-    def is_well_formed(self) -> bool:
-        """Tell whether the arities add up to exactly one tree."""
+    def require_well_formed(self) -> None:
+        """Refuse nodes whose arities do not add up to exactly one tree."""
         balance = list(accumulate(symbol.arity - 1 for symbol in self))
-        return -1 in balance and balance.index(-1) == len(self) - 1
+        if -1 not in balance or balance.index(-1) != len(self) - 1:
+            raise InputError("a tree is malformed: its nodes do not add up to their arities")
 
     def __str__(self) -> str:
         parts, missing = [], []

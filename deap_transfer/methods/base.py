@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
@@ -9,9 +10,9 @@ from typing import Any, Protocol, TypeVar
 
 from deap import gp
 
-from deap_transfer.archive import Archive, Record, Target
+from deap_transfer.archive import Archive, Generation, Record, Target
 from deap_transfer.archive.target import Seed
-from deap_transfer.errors import InputError
+from deap_transfer.errors import InputError, TransferWarning
 
 Source = Archive | Sequence[Archive]
 T = TypeVar("T")
@@ -24,8 +25,8 @@ class Method(Protocol):
     target it yields lists, with a tree for each of ``target.parts``.
 
     Two attributes are optional. ``fraction`` is the share of a population that the method fills
-    by default (0.5 without it). ``generative = True`` says that every call draws new trees, so
-    that `as_expr` may ask for one at a time.
+    by default (0.5 without it). ``generative = True`` says that it is a generator that draws each
+    tree anew, however many are asked for, so that `as_expr` may keep drawing from it.
     """
 
     def __call__(self, target: Target, count: int, /) -> Iterable[Seed]: ...
@@ -42,10 +43,16 @@ class TreeByTree(ABC):
 
     def __call__(self, target: Target, count: int) -> Iterator[Seed]:
         """Yield up to `count` trees for `target`."""
-        columns = [islice(self._trees(part, count), count) for part in target.parts]
-        for row in zip_longest(*columns):
-            pairs = zip(target.parts, row, strict=True)
-            yield target.join([tree or part.grow() for part, tree in pairs])
+        return side_by_side(target, [self._trees(part, count) for part in target.parts], count)
+
+
+def side_by_side(
+    target: Target, columns: Sequence[Iterable[gp.PrimitiveTree]], count: int
+) -> Iterator[Seed]:
+    """Join a column of trees for each part. A column that runs out goes on with random trees."""
+    for row in islice(zip_longest(*columns), count):
+        pairs = zip(target.parts, row, strict=True)
+        yield target.join([tree or part.grow() for part, tree in pairs])
 
 
 def archives_of(source: Source) -> list[Archive]:
@@ -69,6 +76,22 @@ def in_turns(lists: Iterable[Sequence[T]]) -> list[T]:
 def final_ranking(source: Source) -> list[Record]:
     """Return the final generation of each archive, best first."""
     return in_turns(archive.final.ranked() for archive in archives_of(source))
+
+
+def history(source: Source, method: str) -> list[Generation]:
+    """Return every generation of each archive, the latest first, for a method that needs them."""
+    archives = archives_of(source)
+    for archive in archives:
+        held = len(archive.generations)
+        if held == 1 and not archive.complete:
+            raise InputError(
+                f"{method} needs every generation, but the archive holds only the last; "
+                "record the whole run with Archive(pset) and no keep=, or use FullTree"
+            )
+        if not archive.complete:
+            message = f"{method} needs every generation, but the archive holds only the last {held}"
+            warnings.warn(message, TransferWarning, stacklevel=3)
+    return in_turns(archive.generations[::-1] for archive in archives)
 
 
 def better_half(source: Source) -> list[Record]:

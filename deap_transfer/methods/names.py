@@ -9,9 +9,16 @@ from typing import Any
 
 from deap_transfer.errors import InputError
 from deap_transfer.methods.base import Method, Source
+from deap_transfer.methods.best_gen import BestGen
+from deap_transfer.methods.code_fragments import CodeFragments
+from deap_transfer.methods.common_subtrees import CommonSubtrees
+from deap_transfer.methods.contrib_sub import ContribSub
+from deap_transfer.methods.feature_weights import FeatureWeights
 from deap_transfer.methods.frequent_sub import FrequentSub
 from deap_transfer.methods.full_tree import FullTree
+from deap_transfer.methods.gtl import GTL
 from deap_transfer.methods.ppt import PPT
+from deap_transfer.methods.screened import Screened
 from deap_transfer.methods.sub_tree import SubTree
 
 Factory = Callable[..., Method]
@@ -21,9 +28,26 @@ def _key(name: str) -> str:
     return re.sub(r"[-_\s]", "", str(name)).lower()
 
 
-_FACTORIES: dict[str, Factory] = {
-    _key(method.__name__): method for method in (PPT, FullTree, SubTree, FrequentSub)
-}
+def _screened(
+    archive: Source, method: str = "fulltree", oversample: int = 4, seed: int = 0, **options: Any
+) -> Method:
+    return Screened(make_method(method, archive, seed=seed, **options), oversample)
+
+
+_BUILT_IN = (
+    PPT,
+    FullTree,
+    SubTree,
+    FrequentSub,
+    BestGen,
+    GTL,
+    CodeFragments,
+    CommonSubtrees,
+    ContribSub,
+    FeatureWeights,
+)
+_FACTORIES: dict[str, Factory] = {_key(method.__name__): method for method in _BUILT_IN}
+_FACTORIES["screened"] = _screened
 
 
 def method_names() -> list[str]:
@@ -33,7 +57,7 @@ def method_names() -> list[str]:
 
 def register_method(name: str, factory: Factory) -> None:
     """Let `make_method` call ``factory(archive, **options)`` for `name`, in this process."""
-    if _is_built_in(_FACTORIES.get(_key(name))):
+    if _FACTORIES.get(_key(name)) in (*_BUILT_IN, _screened):
         raise InputError(f"{name!r} is the name of a built-in method")
     _FACTORIES[_key(name)] = factory
 
@@ -47,13 +71,18 @@ def check_method(name: str, /, **options: Any) -> str:
     except TypeError as error:
         known = ", ".join(list(signature.parameters)[1:]) or "none"
         raise InputError(f"method {key!r}: {error}; its options are: {known}") from None
+    if key == "screened":
+        inner = {
+            name: each for name, each in options.items() if name not in ("method", "oversample")
+        }
+        check_method(options.get("method", "fulltree"), **inner)
     return key
 
 
 def needs_history(name: str) -> bool:
-    """Tell whether a method reads more than the final generation. A user's own may."""
+    """Tell whether a method reads more than the final generation. If in doubt, it does."""
     factory = _FACTORIES[_known(name)]
-    return bool(getattr(factory, "needs_history", not _is_built_in(factory)))
+    return bool(getattr(factory, "needs_history", factory not in _BUILT_IN))
 
 
 def make_method(name: str, archive: Source, /, **options: Any) -> Method:
@@ -68,10 +97,6 @@ def make_method(name: str, archive: Source, /, **options: Any) -> Method:
 def _without_unused_seed(factory: Factory, options: dict[str, Any]) -> dict[str, Any]:
     takes_seed = "seed" in inspect.signature(factory).parameters
     return {key: value for key, value in options.items() if takes_seed or key != "seed"}
-
-
-def _is_built_in(factory: Factory | None) -> bool:
-    return getattr(factory, "__module__", "").startswith("deap_transfer.")
 
 
 def _known(name: str) -> str:

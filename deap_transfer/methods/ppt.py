@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from numbers import Real
+from typing import Any, Self
 
 from deap import gp
 
-from deap_transfer.archive import Archive, Record, Symbol, Target
+from deap_transfer.archive import Archive, Generation, Record, Symbol, Target, Tree, storage
+from deap_transfer.archive.grammar import PrimitiveSets
+from deap_transfer.archive.recording import Snapshot
 from deap_transfer.archive.records import Vocabulary
 from deap_transfer.archive.trees import type_name
 from deap_transfer.errors import InputError, require_count
+from deap_transfer.files import StrPath
 from deap_transfer.methods.base import Source, TreeByTree, archives_of, top_half
 from deap_transfer.methods.prototype import Context, Estimator, Path, Prototype, Sampler
+from deap_transfer.methods.simplify import simplified
 
 FORMAT = "deap_transfer.ppt"
 VERSION = 1
@@ -38,7 +45,8 @@ class PPT(TreeByTree):
     seed
         Seeds the tournaments. Sampling draws from the global `random`, like the rest of DEAP.
     simplify
-        Remove redundant parts of the trees before learning.
+        Remove redundant parts of the trees before learning. That takes the functions themselves:
+        give the primitive set, or True for the archive's (the target's, if it was loaded).
     smoothing
         Add this much to the count of every symbol at every position that occurs.
     condition_on_parent
@@ -56,7 +64,7 @@ class PPT(TreeByTree):
         tournament_size: int | None = 20,
         seed: int | None = 0,
         *,
-        simplify: bool = False,
+        simplify: bool | PrimitiveSets = False,
         smoothing: float = 0.0,
         condition_on_parent: bool = False,
         keep_constants: bool = False,
@@ -80,33 +88,57 @@ class PPT(TreeByTree):
         self._vocabularies: list[Vocabulary] = [
             _merged(same) for same in zip(*(each.vocabularies for each in archives), strict=True)
         ]
-        self._simplify = bool(simplify)
         self._estimator: Estimator = Estimator(
             float(smoothing), bool(condition_on_parent), bool(keep_constants)
         )
-        self._source_sets = archives[0].pset
         self._prototypes: dict[int, Prototype] = {}
+        # A loaded archive holds no functions, so simplifying may have to wait for a target.
+        self._simplify_later: bool = simplify is True and archives[0].pset is None
+        if simplify and not self._simplify_later:
+            self._simplify_sample(archives[0].pset if simplify is True else simplify)
 
-    def _prototype(self, tree: int | str, target: Target | None = None) -> Prototype:
-        names = [vocabulary.name for vocabulary in self._vocabularies]
+    @property
+    def _set_names(self) -> tuple[str, ...]:
+        return tuple(vocabulary.name for vocabulary in self._vocabularies)
+
+    def _simplify_sample(self, pset: PrimitiveSets) -> None:
+        columns = [list(column) for column in zip(*(r.trees for r in self.sample), strict=True)]
+        for part in Target(pset).parts:
+            if (slot := part.slot(self._set_names)) is not None:
+                columns[slot] = simplified(columns[slot], part, self._set_names)
+        rows = zip(self.sample, zip(*columns, strict=True), strict=True)
+        self.sample = [record._replace(trees=trees) for record, trees in rows]
+
+    def _slot(self, tree: int | str) -> int:
+        names = self._set_names
         slot = names.index(tree) if isinstance(tree, str) and tree in names else tree
         if not isinstance(slot, int) or not 0 <= slot < len(names):
             raise InputError(f"tree must be an index into {names} or one of them, not {tree!r}")
+        return slot
+
+    def _prototype(self, slot: int) -> Prototype:
+        if self._simplify_later:
+            raise InputError("simplifying needs the functions; make the PPT with simplify=pset")
         if slot not in self._prototypes:
             trees = [record.trees[slot] for record in self.sample]
             self._prototypes[slot] = Prototype(trees, self._vocabularies[slot])
         return self._prototypes[slot]
 
+    def _sampler(self, slot: int, target: Target) -> Sampler:
+        if not self._simplify_later:
+            return Sampler(self._prototype(slot), self._estimator, target)
+        trees = simplified((each.trees[slot] for each in self.sample), target, self._set_names)
+        return Sampler(Prototype(trees, self._vocabularies[slot]), self._estimator, target)
+
     def _trees(self, target: Target, count: int) -> Iterator[gp.PrimitiveTree]:
-        slot = target.slot([vocabulary.name for vocabulary in self._vocabularies])
-        if slot is not None:
-            sampler = Sampler(self._prototype(slot, target), self._estimator, target)
-            for _ in range(count):
+        if (slot := target.slot(self._set_names)) is not None:
+            sampler = self._sampler(slot, target)
+            while True:
                 yield gp.PrimitiveTree(sampler.draw(target.type_, target.max_height))
 
     def positions(self, tree: int | str = 0) -> list[Path]:
         """Return the path of every position that occurs, in prefix order."""
-        return list(self._prototype(tree).paths())
+        return list(self._prototype(self._slot(tree)).paths())
 
     def probabilities(
         self,
@@ -134,22 +166,68 @@ class PPT(TreeByTree):
         dict
             By name; all values of an ephemeral count as one. Empty if no tree reaches there.
         """
-        prototype = self._prototype(tree)
+        prototype = self._prototype(self._slot(tree))
         context = Context(None if type_ is None else type_name(type_), parent)
         shares: dict[str, float] = {}
-        weights = self._weights(prototype, prototype.find(path), context)
+        weights = prototype.weights(prototype.find(path), context, self._estimator.smoothing)
         for symbol, weight in weights.items():
             shares[symbol.name] = shares.get(symbol.name, 0) + weight
         total = sum(shares.values())
         return {name: shares[name] / total for name in sorted(shares, key=lambda n: -shares[n])}
 
-    def _weights(
-        self, prototype: Prototype, position: int | None, context: Context
-    ) -> dict[Symbol, float]:
-        weights: dict[Symbol, float] = {}
-        for symbol, count in prototype.counts(position, context).items():
-            weights[symbol.generic] = weights.get(symbol.generic, 0) + count
-        return weights
+    def probability(
+        self, expr: gp.PrimitiveTree | Tree, tree: int | str = 0, *, log: bool = False
+    ) -> float:
+        """Return the chance of drawing a tree, whatever the values of its ephemerals.
+
+        This is for the source's own primitive set, with no height limit. `tree` is as in
+        `probabilities`. Ask for the `log` of a large tree's chance, which would underflow.
+        """
+        prototype = self._prototype(self._slot(tree))
+        symbols = expr if isinstance(expr, Tree) else Snapshot([expr], prototype.vocabulary)[0]
+        symbols.require_well_formed()
+        value = prototype.log_probability(symbols, self._estimator)
+        return value if log else math.exp(value)
+
+    def mutation(
+        self,
+        pset: gp.PrimitiveSetTyped,
+        *,
+        max_height: int = 17,
+        rename: Mapping[str, str] | None = None,
+    ) -> Callable[[gp.PrimitiveTree], tuple[gp.PrimitiveTree]]:
+        """Return a mutation operator that draws a random subtree again from its own position.
+
+        The mutant stays within `max_height`. `as_expr` differs: it draws from the root down.
+        """
+        target = Target(pset, max_height=max_height, rename=rename)
+        sampler = self._sampler(target.slot(self._set_names) or 0, target)
+        target.report()
+        return sampler.mutate
+
+    def save(self, path: StrPath) -> None:
+        """Write the PPT as JSON: the trees that it learned from, and its options."""
+        columns = tuple(zip(*(record.trees for record in self.sample), strict=True))
+        sample = Generation(0, columns, ((),) * len(self.sample), (), self._set_names)
+        options = {"simplify": self._simplify_later, **asdict(self._estimator)}
+        data = storage.encode(storage.Content(self._vocabularies, [sample]))
+        storage.write(
+            path, {"format": FORMAT, "version": VERSION, "options": options, "sample": data}
+        )
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read a PPT that `save` wrote. It needs no archive."""
+        return storage.read(path, cls._from_data)
+
+    @classmethod
+    def _from_data(cls, data: Any) -> Self:
+        storage.check_header(data, FORMAT, VERSION)
+        from deap_transfer.archive import schema
+
+        stored = schema.validate(schema.PrototypeData, data)
+        sample = Archive.from_data(stored.sample)
+        return cls(sample, len(sample.final), None, **stored.options.model_dump())
 
 
 def _select(

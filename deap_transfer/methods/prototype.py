@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import random
 from bisect import bisect
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
 from typing import NamedTuple
+
+from deap import gp
 
 from deap_transfer.archive import Symbol, Target, Tree
 from deap_transfer.archive.grammar import Node, Option
@@ -32,6 +35,10 @@ class Context(NamedTuple):
 
     required: str | None = None
     parent: str | None = None
+
+    def matches(self, given: Context) -> bool:
+        """Tell whether this agrees with all that `given` specifies."""
+        return given.required in (None, self.required) and given.parent in (None, self.parent)
 
 
 class Prototype:
@@ -86,10 +93,7 @@ class Prototype:
         counts: Counter[Symbol] = Counter()
         if position is not None:
             for (context, symbol), count in self._seen[position].items():
-                if given.required in (None, context.required) and given.parent in (
-                    None,
-                    context.parent,
-                ):
+                if context.matches(given):
                     counts[symbol] += count
         return counts
 
@@ -99,6 +103,58 @@ class Prototype:
         for (_, symbol), count in chain.from_iterable(seen.items() for seen in self._seen):
             totals[symbol] += count
         return totals
+
+    def leaves(self) -> Counter[Symbol]:
+        """Count the leaves at all positions together."""
+        return Counter({symbol: n for symbol, n in self.totals().items() if not symbol.arity})
+
+    def weights(
+        self, position: int | None, given: Context, smoothing: float
+    ) -> dict[Symbol, float]:
+        """Return the smoothed counts, with all values of an ephemeral as one symbol."""
+        weights: dict[Symbol, float] = defaultdict(float)
+        for symbol, count in self.counts(position, given).items():
+            weights[symbol.generic] += count
+        if position is not None and weights and smoothing:
+            seen = (context.required for context, _ in self._seen[position])
+            types = dict.fromkeys([given.required] if given.required else seen)
+            allowed = (self.vocabulary.symbols.get(name or "", ()) for name in types)
+            for symbol in dict.fromkeys(chain.from_iterable(allowed)):
+                weights[symbol] += smoothing
+        return weights
+
+    def log_probability(self, tree: Tree, estimator: Estimator) -> float:
+        """Return the log of the chance that a `Sampler` of the source's own set draws `tree`."""
+        total = 0.0
+        pending: list[tuple[int | None, Context]] = [(0, Context(self.vocabulary.returns))]
+        for symbol in tree:
+            position, context = pending.pop()
+            weights = self._backed_off(position, context, estimator.smoothing)
+            weight = weights.get(symbol.generic)
+            if not weight:
+                return -math.inf
+            total += math.log(weight / sum(weights.values()))
+            parent = symbol.name if estimator.condition_on_parent else None
+            below = [
+                (self.child(position, i), Context(t, parent)) for i, t in enumerate(symbol.args)
+            ]
+            pending += reversed(below)
+        return total
+
+    def _backed_off(
+        self, position: int | None, context: Context, smoothing: float
+    ) -> Mapping[Symbol, float]:
+        """Fall back on less specific counts, step by step as `Sampler` does."""
+        for given in (context, Context(context.required)):
+            if weights := self.weights(position, given, smoothing):
+                return weights
+        allowed = self.vocabulary.symbols.get(context.required or "", ())
+        if counts := self.weights(position, Context(), 0):
+            return {symbol: counts.get(symbol, 0) + smoothing for symbol in allowed}
+        leaves = Counter(symbol.generic for symbol in self.leaves().elements())
+        return {symbol: leaves[symbol] for symbol in allowed if leaves[symbol]} or {
+            symbol: 1.0 for symbol in allowed if not symbol.arity
+        }
 
     def __len__(self) -> int:
         return len(self._seen)
@@ -119,10 +175,8 @@ class Sampler:
 
     def __init__(self, prototype: Prototype, estimator: Estimator, target: Target) -> None:
         self._prototype, self._estimator, self._target = prototype, estimator, target
-        totals = prototype.totals()
-        self._leaves = Counter({symbol: n for symbol, n in totals.items() if not symbol.arity})
-        # Looking every symbol up also notes the lost ones, however rarely they would be drawn.
-        target.bound_any |= any([target.choices(symbol) for symbol in totals])  # noqa: C419
+        self._leaves = prototype.leaves()
+        target.look_up(prototype.totals())
         self._tables: dict[_Place, tuple[list[_Choice], list[float]]] = {}
         self._entries: dict[type, list[int]] = {}
 
@@ -140,16 +194,29 @@ class Sampler:
             pending += below
         return nodes
 
+    def mutate(self, individual: gp.PrimitiveTree) -> tuple[gp.PrimitiveTree]:
+        """Draw the subtree at a random node again, from that node's own position."""
+        index = random.randrange(len(individual))
+        paths: list[Path] = [()]
+        for node in individual[:index]:
+            path = paths.pop()
+            paths += [(*path, child) for child in reversed(range(node.arity))]
+        type_ = individual[index].ret if index else self._target.type_
+        room = max(self._target.max_height - len(paths[-1]), self._target.grammar.lowest(type_))
+        individual[individual.searchSubtree(index)] = self.draw(type_, int(room), paths[-1])
+        return (individual,)
+
     def _entry(self, type_: type) -> int:
         """Start at the root, unless mutation asks for a type that only stood lower down."""
+        if type_ is self._target.pset.ret:
+            return 0
         if type_ not in self._entries:
-            positions = (
+            counts = (self._prototype.counts(p, Context()) for p in range(len(self._prototype)))
+            self._entries[type_] = [
                 position
-                for position in range(len(self._prototype))
-                if self._bound(self._prototype.counts(position, Context()), type_, 10**6)
-            )
-            at_root = type_ is self._target.pset.ret
-            self._entries[type_] = [0] if at_root else list(positions)
+                for position, each in enumerate(counts)
+                if self._bound(each, type_, math.inf)
+            ]
         entries = self._entries[type_]
         return 0 if not entries or entries[0] == 0 else random.choice(entries)
 
@@ -191,7 +258,7 @@ class Sampler:
         }
 
     def _bound(
-        self, counts: Counter[Symbol], type_: type, room: int
+        self, counts: Counter[Symbol], type_: type, room: float
     ) -> dict[tuple[Option, Symbol | None], float]:
         weights: dict[tuple[Option, Symbol | None], float] = {}
         for symbol, count in counts.items():
