@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -19,6 +19,9 @@ from deap_transfer.cli.common import note, say
 from deap_transfer.cli.demo import demo
 from deap_transfer.cli.show import show
 from deap_transfer.errors import InputError
+
+# Click's class, which Typer does not export and which some of its versions carry a copy of.
+_UsageError: Any = typer.BadParameter.__base__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
@@ -51,12 +54,17 @@ def _before_any_command(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command and exit. A user's mistake ends in one line and exit status 1."""
+    """Run a command and exit. A user's mistake ends in one line and a non-zero status."""
     os.environ["MPLBACKEND"] = "Agg"  # Commands save plots and open no window.
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
         try:
-            app(arguments, prog_name="deap-transfer")
+            sys.exit(app(arguments, prog_name="deap-transfer", standalone_mode=False))
+        except _UsageError as error:
+            if not (message := error.format_message()):  # The help has been shown instead.
+                sys.exit(2)
+            hint = f" (see {error.ctx.command_path} --help)" if error.ctx else ""
+            _fail(message + hint, status=2)
         except InputError as error:
             _fail(str(error))
         except OSError as error:
@@ -65,6 +73,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
             _fail("there is not enough memory for this")
 
 
-def _fail(message: str) -> NoReturn:
+def _fail(message: str, status: int = 1) -> NoReturn:
     note(f"Error: {' '.join(message.splitlines())}")
-    sys.exit(1)
+    sys.exit(status)

@@ -6,10 +6,10 @@ import io
 import json
 import math
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -108,7 +108,7 @@ def progress(label: str, total: int) -> Iterator[Callable[..., None]]:
 
     def advance(status: str = "", done: int | None = None) -> None:
         nonlocal first, steps, logged
-        now, steps = time.monotonic(), steps + 1 if done is None else done
+        now, steps = monotonic(), steps + 1 if done is None else done
         first = first or (now, steps)
         parts = [status] if status else []
         if steps > first[1]:

@@ -30,11 +30,12 @@ from deap_transfer.cli.ucarp.arguments import (
     counted,
 )
 from deap_transfer.errors import InputError, require_count
+from deap_transfer.files import write_atomically
 
 if TYPE_CHECKING:
     from deap_transfer.ucarp import Instance
 
-_ARCHIVE, _PLOT = "archive.json.gz", "convergence.png"
+_ARCHIVE, _POLICY, _PLOT = "archive.json.gz", "policy.txt", "convergence.png"
 _LABELS = {"scratch": "Retrained from scratch", "ppt": "Retrained with PPT"}
 
 _VEHICLES = typer.Option(
@@ -69,6 +70,7 @@ def demo(
     from deap_transfer import ucarp
 
     require_count("--runs", runs)
+    require_count("the seed", seed, least=0)
     source_settings = Settings(population=population, elites=min(10, population // 10))
     target_settings = source_settings.replace(generations=generations, keep=1)
     network = ucarp.load_instance(instance, depot=depot, capacity=capacity, vehicles=vehicles)
@@ -76,7 +78,7 @@ def demo(
     if not after:
         raise InputError("the demo takes a vehicle away, so it needs at least 2; add --vehicles 2")
     folder = out or _new_folder()
-    for name in (_ARCHIVE, _PLOT):
+    for name in (_ARCHIVE, _POLICY, _PLOT):
         if (folder / name).exists():
             raise InputError(f"this folder already holds {name}; choose another", folder)
         check_output(folder / name, overwrite=False)
@@ -90,6 +92,7 @@ def demo(
             on_generation=lambda row: advance(f"best cost {row['best']:.6g}"),
         )
     source.archive.save(folder / _ARCHIVE)
+    write_atomically(folder / _POLICY, f"{source.best}\n")
 
     note(f"Retraining for {after} over {counted(runs, 'seed')}, with and without the archive.")
     target: Any = ucarp.problem(network, after, threads=threads)
@@ -159,7 +162,7 @@ def _print_as_table(instance: Instance, comparison: _Comparison, folder: Path) -
     say(f"\nTest cost on {instance.name} with {fleet}; lower is better.")
     say(f"Retraining: the mean of {counted(runs, 'seed')}{' (and their SD)' * (runs > 1)}.\n")
     print_table(["Policy", *(f"Generation {gen}" for gen in shown)], rows)
-    say(f"\nSaved {folder / _ARCHIVE} and {folder / _PLOT}")
+    say(f"\nSaved the archive, the old policy and the plot {folder / _PLOT}")
 
 
 def _mean_and_sd(costs: np.ndarray) -> str:

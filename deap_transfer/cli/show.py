@@ -48,7 +48,7 @@ def show(
         raise InputError("each plot needs a file of its own")
     archive = Archive.load(archive_file(source))
     summary, ppt = archive.summary(), PPT(archive)
-    positions = [
+    positions: list[dict[str, Any]] = [
         {"tree": tree, "path": path, "probabilities": ppt.probabilities(path, tree=tree)}
         for tree in range(len(archive.vocabularies))
         for path in ppt.positions(tree)
@@ -67,14 +67,14 @@ def show(
 
     from deap_transfer import plotting
 
-    for path, draw in (
+    for file, draw in (
         (plot_ppt, lambda: plotting.plot_ppt(ppt, levels=levels)),
         (plot_tree, lambda: plotting.plot_tree(archive.final.at_rank(0).tree)),
         (plot_convergence, lambda: plotting.plot_convergence(archive)),
     ):
-        if path:
-            save_figure(draw(), path)
-            note(f"Saved {path}")
+        if file:
+            save_figure(draw(), file)
+            note(f"Saved {file}")
 
 
 def _print_summary(summary: dict[str, Any]) -> None:

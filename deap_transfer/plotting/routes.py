@@ -35,7 +35,7 @@ def plot_routes(instance: Instance, routes: Routes | None = None, ax: Axes | Non
     roads = _roads(instance, places, block)
     weight = float(np.clip(12 / np.sqrt(instance.n_edges), 0.25, 1.0))
     colours = ["0.88"] if routes else np.where(instance.required, "0.4", "0.85").tolist()
-    ax.add_collection(LineCollection(roads, colors=colours, linewidths=4 * weight))
+    ax.add_collection(LineCollection(list(roads), colors=colours, linewidths=4 * weight))
     if routes:
         _draw_routes(ax, instance, routes, roads, block, weight)
 
@@ -46,7 +46,7 @@ def plot_routes(instance: Instance, routes: Routes | None = None, ax: Axes | Non
             text = ax.text(x, y, str(instance.nodes[node]), size=8, c=ink, bbox=box, zorder=5)
             text.set(ha="center", va="center", parse_math=False)
     else:
-        ax.scatter(*places[instance.depot], marker="s", s=70, c="black", zorder=5)
+        ax.plot(*places[instance.depot], marker="s", ms=8, c="black", zorder=5)
     cost = f": total cost {routes.total_cost:,.1f}" if routes else ""
     ax.set_title(f"{instance.name}{cost}", parse_math=False)
     ax.autoscale_view()
@@ -63,7 +63,8 @@ def _draw_routes(
     legend = []
     for vehicle, route in enumerate(routes):
         colour = _COLOURS[vehicle % len(_COLOURS)]
-        serving, deadheading = [], []
+        serving: list[np.ndarray] = []
+        deadheading: list[np.ndarray] = []
         for start, edge, share in zip(route.nodes, route.edges, route.served, strict=False):
             line = roads[edge]
             if share > 0 and edge not in served:

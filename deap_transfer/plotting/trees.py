@@ -157,7 +157,7 @@ def _canvas(
     if ax is None:
         size = inches * min(1, _MAX_INCHES / inches.max())
         ax = plt.figure(figsize=tuple(size)).add_axes((0, 0, 1, 1))
-    scale = min(1, *(ax.bbox.size / ax.figure.dpi / inches))
+    scale = min(1, *(np.divide(ax.bbox.size, inches) / ax.figure.dpi))
     ax.set(xlim=(left, right), ylim=(lines, 0))
     ax.set_axis_off()
     font = {"size": _FONT_SIZE * scale, "family": "monospace", "va": "center", "parse_math": False}

@@ -190,3 +190,5 @@ class RunFolder:
         document = {"format": "deap_transfer.result", "version": VERSION, **summary}
         write_atomically(self.result, json.dumps(document, indent=2) + "\n")
         shutil.rmtree(self._replaced, ignore_errors=True)
+        for draft in self.path.glob(f".{self.checkpoint.name}.*.tmp"):  # left by a killed run
+            draft.unlink()

@@ -12,7 +12,7 @@ from deap_transfer.errors import InputError
 from deap_transfer.files import read_text
 
 INSTANCE_HELP = "A file, a built-in network (town, city) or a benchmark such as gdb1."
-POLICY_HELP = "An expression, a rule (nearest, ps1 to ps5), a run's folder or a policy's file."
+POLICY_HELP = "An expression, a rule (nearest, ps1 to ps5), a run's folder, or a file."
 NETWORK, UNCERTAINTY = "Network", "Uncertainty"
 
 DepotOption = Annotated[
@@ -34,7 +34,7 @@ CLOSURES = typer.Option(help="The chance that a road is closed.", rich_help_pane
 
 def read_policy(text: str) -> str:
     """Return the checked expression that a policy argument stands for."""
-    from deap_transfer import parse
+    from deap_transfer import Archive, parse
     from deap_transfer.ucarp.primitives import LANGUAGE, TERMINALS
     from deap_transfer.ucarp.rules import RULES
     from deap_transfer.ucarp.runs import MAX_BYTES, RunFolder
@@ -49,7 +49,10 @@ def read_policy(text: str) -> str:
         file = run.finished(run.policy)
     elif is_file:
         file = Path(text)
-    expression = text if file is None else read_text(file, MAX_BYTES)
+    if file and file.suffix.lower() in (".json", ".gz"):
+        expression = str(Archive.load(file).final.at_rank(0))
+    else:
+        expression = text if file is None else read_text(file, MAX_BYTES)
     try:
         return str(parse(expression, LANGUAGE.pset))
     except InputError as error:

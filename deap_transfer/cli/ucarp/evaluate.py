@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
 # A simulation takes about tasks x tasks steps, and this many take a second or two.
 _STEPS_PER_BATCH = 10**9
+_MANY_TASKS = 2_000
 _LONGEST_LABEL = 48
 _ROUTES = "Routes of the first policy"
 
@@ -193,6 +194,8 @@ def _save_routes(
 ) -> None:
     from deap_transfer import ucarp
 
+    if instance.n_tasks > _MANY_TASKS:
+        note("Tracing the routes with the plain simulator, which takes minutes at this size.")
     routes = ucarp.simulate(instance, policy, day)
     if file:
         ucarp.write_routes(routes, file)

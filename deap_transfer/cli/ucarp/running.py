@@ -68,7 +68,8 @@ def _folder(options: RunOptions, label: str | None) -> RunFolder:
 
 
 def _start(kind: type[Job], asked: dict[str, Any], folder: RunFolder, options: RunOptions) -> None:
-    if folder.files() and not options.overwrite:
+    was_killed_at_start = options.resume and folder.files() == [folder.inputs]
+    if folder.files() and not (options.overwrite or was_killed_at_start):
         raise InputError(
             f"this folder already holds {'a run' if folder.exists() else folder.files()[0].name}; "
             "choose another with --out, or add --resume or --overwrite",
