@@ -1,8 +1,8 @@
 """Selection, crossover and mutation as in Koza's GP, where DEAP's stock operators differ.
 
 A point is an inner node, the root included, nine times in ten. A child that would be too tall is
-replaced by its own parent. `crossover` and `mutate` follow DEAP's convention, for any loop; `Breeder`
-makes the same children for a whole generation without copying a parent first.
+replaced by its own parent. `crossover` and `mutate` follow DEAP's convention, for any loop.
+`Breeder` makes the same children for a whole generation without copying a parent first.
 """
 
 from __future__ import annotations

@@ -1,0 +1,179 @@
+"""The two simulators against the Java original, and against each other."""
+
+import json
+import math
+import random
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from deap import gp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import deap_transfer as dt
+from deap_transfer import ucarp
+from deap_transfer.evolution import seeded
+from deap_transfer.ucarp.primitives import TERMINALS
+
+ALL_TERMINALS = ucarp.primitive_set(list(TERMINALS))
+
+
+def test_both_simulators_match_the_java_simulator(conformance_file, data_dir):
+    lines = [json.loads(line) for line in conformance_file.read_text().splitlines()]
+    assert lines
+    instances = {name: ucarp.load_instance(name) for name in {line["instance"] for line in lines}}
+    for line in lines:
+        instance, policy, fleet = instances[line["instance"]], line["policy"], line["vehicles"]
+        samples = ucarp.Samples([line["demand"]], [line["cost"]])
+        expected = pytest.approx(line["total_cost"], rel=1e-9)
+        assert ucarp.evaluate(instance, [policy], samples, vehicles=fleet).item() == expected
+        routes = ucarp.simulate(instance, policy, samples[0], vehicles=fleet)
+        assert routes.total_cost == expected
+        for ours, theirs in zip(routes, line["routes"], strict=True):
+            assert ours.nodes == theirs["nodes"]
+            assert ours.served == pytest.approx(theirs["served"], abs=1e-9)
+
+
+def random_instance(rng):
+    """Small and awkward: parallel edges, loops, free roads, empty and oversized tasks."""
+    n_nodes = rng.randint(2, 9)
+    pairs = [(node, rng.randrange(node)) for node in range(1, n_nodes)]
+    pairs += [(rng.randrange(n_nodes), rng.randrange(n_nodes)) for _ in range(rng.randint(0, 14))]
+    rng.shuffle(pairs)
+    cost = rng.choice(
+        [lambda: rng.randint(0, 3), lambda: rng.randint(1, 9) / 10, lambda: rng.uniform(0.1, 9)]
+    )
+    edges = [
+        ucarp.Edge(
+            *pair,
+            cost(),
+            rng.choice([0, 1, 2, 3, 4, 13]) if index == 0 or rng.random() < 0.8 else None,
+            rng.choice([None, cost()]),
+        )
+        for index, pair in enumerate(pairs)
+    ]
+    instance = ucarp.Instance.from_edges(
+        edges, depot=rng.randrange(n_nodes), capacity=rng.randint(4, 12), vehicles=rng.randint(1, 4)
+    )
+    return instance.with_uncertainty(
+        demand_sd=rng.choice([0, 0.2, 0.8]),
+        cost_sd=rng.choice([0, 0.2, 0.8]),
+        closure_probability=rng.choice([0, 0, 0.3]),
+    )
+
+
+def random_trees(count):
+    return [gp.PrimitiveTree(gp.genHalfAndHalf(ALL_TERMINALS, 0, 4)) for _ in range(count)]
+
+
+@settings(max_examples=250)
+@given(st.integers(0, 2**32))
+def test_the_simulators_agree_and_the_routes_are_feasible(seed):
+    with seeded(seed):
+        instance, trees = random_instance(random), random_trees(3)
+    samples = instance.sample(2, seed=seed)
+    costs = ucarp.evaluate(instance, trees, samples, threads=1)
+    for tree, row in zip(trees, costs, strict=True):
+        for sample, cost in zip(samples, row, strict=True):
+            routes = ucarp.simulate(instance, tree, sample)
+            assert routes.total_cost == cost
+            assert_feasible(instance, sample, routes)
+
+
+def assert_feasible(instance, sample, routes):
+    depot = instance.nodes[instance.depot]
+    served, servers = np.zeros(instance.n_edges), defaultdict(set)
+    for vehicle, route in enumerate(routes):
+        assert route.nodes[0] == route.nodes[-1] == depot
+        load = 0.0
+        for step, (edge, share) in enumerate(zip(route.edges, route.served, strict=True)):
+            ends = {instance.nodes[node] for node in instance.ends[edge]}
+            assert set(route.nodes[step : step + 2]) == ends
+            load = (0.0 if route.nodes[step] == depot else load) + share * sample.demand[edge]
+            assert load <= instance.capacity * (1 + 1e-12)
+            served[edge] += share
+            if share:
+                servers[edge].add(vehicle)
+    assert served == pytest.approx(instance.required.astype(float))
+    assert all(len(vehicles) == 1 for vehicles in servers.values())
+    assert math.isfinite(routes.total_cost)
+
+
+@pytest.fixture(scope="module")
+def town():
+    return ucarp.load_instance("town")
+
+
+def test_every_form_of_a_policy_costs_the_same(town):
+    pset, samples = ucarp.primitive_set(), town.sample(2)
+    text = "sub(mul(CFH, 2.5), div(CTD, RQ))"
+    tree = dt.parse(text, pset)
+    forms = [
+        tree,
+        text,
+        "sub( mul(CFH,2.5),div(CTD , RQ) )",
+        "(- (* CFH 2.5) (/ CTD RQ))",
+        gp.PrimitiveTree.from_string(text, pset),
+        gp.compile(tree, pset),
+        lambda CFH, RQ, CTD: CFH * 2.5 - CTD / RQ,  # noqa: N803
+        lambda arc: arc.CFH * 2.5 - arc.CTD / arc.RQ,
+        lambda **arc: arc["CFH"] * 2.5 - arc["CTD"] / arc["RQ"],
+        lambda *values: gp.compile(tree, pset)(*values),
+    ]
+    costs = ucarp.evaluate(town, forms, samples)
+    assert (costs == costs[0]).all()
+
+
+def test_trees_and_their_text_cost_the_same_on_any_number_of_threads(town):
+    with seeded(0):
+        trees = random_trees(60)
+    trees += trees[:5]
+    samples = town.sample(7)
+    alone = np.vstack([ucarp.evaluate(town, [tree], samples, threads=1) for tree in trees])
+    for threads in (1, 2, 5):
+        assert (ucarp.evaluate(town, trees, samples, threads=threads) == alone).all()
+    assert (ucarp.evaluate(town, map(str, trees), samples) == alone).all()
+    assert (ucarp.evaluate(town, trees[3], samples, threads=3) == alone[3]).all()
+    assert ucarp.evaluate(town, [], samples).shape == (0, 7)
+
+
+def test_a_set_with_a_foreign_function_runs_on_the_plain_simulator_with_one_warning(town):
+    pset = ucarp.primitive_set()
+    pset.addPrimitive(abs, 1)
+    trees = [dt.parse("abs(sub(0.0, CFH))", pset), dt.parse("CFH", pset)]
+    samples = town.sample(2)
+    with pytest.warns(dt.TransferWarning, match="lacks abs") as caught:
+        costs = ucarp.evaluate(town, trees, samples, pset=pset)
+    assert len(caught) == 1
+    assert (costs == ucarp.evaluate(town, ["CFH"], samples)).all()
+    with pytest.raises(dt.InputError, match="unknown symbol 'abs'"):
+        ucarp.evaluate(town, trees, samples)
+
+
+def test_a_familiar_name_with_another_meaning_is_foreign(town):
+    pset = gp.PrimitiveSet("mine", 2)
+    pset.renameArguments(ARG0="CTD", ARG1="CFH")
+    pset.addPrimitive(lambda a, b: a - b, 2, "add")
+    samples = town.sample(1)
+    with pytest.warns(dt.TransferWarning, match="lacks add"):
+        cost = ucarp.evaluate(town, ["add(CFH, CTD)"], samples, pset=pset)
+    assert cost == ucarp.evaluate(town, ["sub(CFH, CTD)"], samples)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["add(CFH)", "add(CFH, CTD", "add(CFH, CTD))", "add(CFH, CTD), SC", "CFH, CTD", "", "NOPE"],
+)
+def test_a_broken_expression_is_refused(town, text):
+    with pytest.raises(dt.InputError):
+        ucarp.evaluate(town, [text], town.sample(1))
+
+
+def test_a_malformed_or_huge_tree_is_refused(town):
+    add, leaf = ALL_TERMINALS.mapping["add"], ALL_TERMINALS.mapping["CFH"]
+    for nodes in ([], [add, leaf], [leaf, leaf], [leaf, add, leaf]):
+        with pytest.raises(dt.InputError, match="malformed"):
+            ucarp.evaluate(town, [gp.PrimitiveTree(nodes), "CFH"], town.sample(1))
+    with pytest.raises(dt.InputError, match="limit of 5,000"):
+        ucarp.evaluate(town, [gp.PrimitiveTree([add, leaf] * 2500 + [leaf])], town.sample(1))
