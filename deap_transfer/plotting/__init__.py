@@ -2,6 +2,7 @@
 
 from deap_transfer.plotting.convergence import plot_convergence
 from deap_transfer.plotting.routes import plot_routes
+from deap_transfer.plotting.study import plot_study
 from deap_transfer.plotting.trees import plot_ppt, plot_tree
 
-__all__ = ["plot_convergence", "plot_ppt", "plot_routes", "plot_tree"]
+__all__ = ["plot_convergence", "plot_ppt", "plot_routes", "plot_study", "plot_tree"]
