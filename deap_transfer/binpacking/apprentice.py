@@ -1,0 +1,217 @@
+"""The apprentice of Asta et al.: it watches experts, and packs other sizes as they would."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import normalize
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
+
+from deap_transfer.binpacking.demonstrations import demonstrate, features
+from deap_transfer.binpacking.genetic import HIGH, LOW
+from deap_transfer.binpacking.items import MAX_ITEMS, Distribution, as_distribution
+from deap_transfer.binpacking.matrix import PolicyMatrix, Ties, active_cells, require_choice
+from deap_transfer.binpacking.packer import Policy, pack
+from deap_transfer.errors import InputError, require_count, require_share
+from deap_transfer.files import StrPath
+
+Expert = PolicyMatrix | tuple[Policy, Distribution | str]
+
+_CELLS_AT_ONCE = 50_000
+
+
+class Apprentice(BaseEstimator):
+    """Learn from experts' decisions which bins to select, in terms that hold for any capacity.
+
+    The bins that the experts selected, and those that they passed over, are clustered separately.
+    A bin is then selected if its nearest centroid, by cosine, is one of the first kind. The
+    defaults are our reliable variant; `Apprentice.paper` gives the published method.
+
+    Parameters
+    ----------
+    n_clusters
+        Clusters for each of the two labels.
+    n_restarts
+        How often k-means is run. The run that packs the experts' distributions best is kept.
+    ties, acceptance, crowd
+        How a bin is taken from those selected: see `PolicyMatrix`.
+    n_items
+        How many items each expert packs.
+    record_share
+        The share of the arrivals that are recorded.
+    random_state
+        As in scikit-learn.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (clusters, 6)
+        Each cluster's mean of the six features.
+    selected_ : ndarray of shape (clusters,)
+        Whether each cluster is one of selected bins.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 64,
+        *,
+        n_restarts: int = 20,
+        ties: Ties = "tightest",
+        acceptance: float = 1.0,
+        crowd: int | None = 20,
+        n_items: int = 100_000,
+        record_share: float = 0.15,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_restarts = n_restarts
+        self.ties = ties
+        self.acceptance = acceptance
+        self.crowd = crowd
+        self.n_items = n_items
+        self.record_share = record_share
+        self.random_state = random_state
+
+    @classmethod
+    def paper(cls, random_state: int | np.random.RandomState | None = None) -> Apprentice:
+        """The method as published. How well it packs varies widely with `random_state`."""
+        return cls(
+            4, n_restarts=1, ties="oldest", acceptance=0.99, crowd=None, random_state=random_state
+        )
+
+    def fit(self, experts: Iterable[Expert], y: None = None) -> Apprentice:
+        """Watch each expert pack its own distribution.
+
+        Parameters
+        ----------
+        experts
+            Policy matrices, which know their distribution, or ``(policy, distribution)`` pairs.
+        y
+            Ignored, as in scikit-learn's clusterers.
+        """
+        self._check_parameters()
+        pairs = _paired(experts)
+        state = check_random_state(self.random_state)
+        rng = np.random.default_rng(state.randint(2**31))
+        shown = [demonstrate(*pair, self.n_items, self.record_share, rng) for pair in pairs]
+        rows, rejections, selections = map(np.concatenate, zip(*shown, strict=True))
+        if not selections.any():
+            raise InputError("no expert was seen to use an open bin, so there is nothing to learn")
+        trials = [
+            (distribution, distribution.sample(self.n_items, rng)) for _, distribution in pairs
+        ]
+
+        def fullness(fit: tuple[np.ndarray, np.ndarray]) -> float:
+            self.cluster_centers_, self.selected_ = fit
+            return sum(pack(items, d.capacity, self.policy(d)).fullness for d, items in trials)
+
+        with threadpool_limits(1):  # Sums in another order could tip a row into another cluster.
+            fits = [
+                self._cluster(rows, rejections, selections, state) for _ in range(self.n_restarts)
+            ]
+        self.cluster_centers_, self.selected_ = max(fits, key=fullness)
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """Say for each row of the six features whether its bin is selected."""
+        check_is_fitted(self)
+        rows = np.asarray(X, float)
+        if rows.ndim != 2 or rows.shape[1] != self.cluster_centers_.shape[1]:
+            raise InputError(
+                f"X must have a row of 6 features for each bin, not shape {rows.shape}"
+            )
+        return self.selected_[np.argmax(rows @ normalize(self.cluster_centers_).T, axis=1)]
+
+    def matrix(self, distribution: Distribution | str) -> PolicyMatrix:
+        """Return the plain matrix for a range of sizes: 2 where a bin is selected, else 1.
+
+        The empty bin scores 2, so it is opened when no bin is selected. Pass the matrix to
+        `evolve_matrix` as `start`.
+        """
+        check_is_fitted(self)
+        distribution = as_distribution(distribution)
+        active = active_cells(distribution)
+        scores = np.full(active.shape, HIGH)
+        cells = np.argwhere(active[:-1])
+        for first in range(0, len(cells), _CELLS_AT_ONCE):
+            spaces, sizes = cells[first : first + _CELLS_AT_ONCE].T
+            selected = self.predict(features(distribution, spaces, sizes))
+            scores[spaces, sizes] = np.where(selected, HIGH, LOW)
+        return PolicyMatrix(distribution, scores, ties=self.ties)
+
+    def policy(self, distribution: Distribution | str) -> PolicyMatrix:
+        """Return the policy for a distribution. Only its capacity and range of sizes are used."""
+        return replace(self.matrix(distribution), acceptance=self.acceptance, crowd=self.crowd)
+
+    def save(self, path: StrPath) -> None:
+        """Write the fitted apprentice as JSON."""
+        from deap_transfer.binpacking.storage import save
+
+        check_is_fitted(self)
+        save(self, path)
+
+    @classmethod
+    def load(cls, path: StrPath) -> Apprentice:
+        """Read what `save` wrote."""
+        from deap_transfer.binpacking.storage import load
+
+        apprentice = load(path)
+        if not isinstance(apprentice, cls):
+            raise InputError("this is a policy, not an apprentice; use load_policy", path)
+        return apprentice
+
+    def _check_parameters(self) -> None:
+        require_count("n_clusters", self.n_clusters)
+        require_count("n_restarts", self.n_restarts)
+        require_count("n_items", self.n_items, most=MAX_ITEMS)
+        require_share("record_share", self.record_share)
+        require_choice(self.ties, self.acceptance, self.crowd)
+        if isinstance(self.random_state, int):
+            require_count("the seed", self.random_state, least=0, most=2**32 - 1)
+
+    def _cluster(
+        self, rows: np.ndarray, rejections: np.ndarray, selections: np.ndarray, state: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        rejected = _centroids(rows, rejections, self.n_clusters, state)
+        selected = _centroids(rows, selections, self.n_clusters, state)
+        labels = np.repeat([False, True], [len(rejected), len(selected)])
+        return np.array(rejected + selected), labels
+
+
+def _centroids(
+    rows: np.ndarray, weights: np.ndarray, n_clusters: int, state: Any
+) -> list[np.ndarray]:
+    """Cluster rows by direction. A centroid is the mean of its raw rows (equation 4)."""
+    rows, weights = rows[weights > 0], weights[weights > 0]
+    if not len(rows):
+        return []
+    directions = normalize(rows)
+    n_clusters = min(n_clusters, len(np.unique(directions.round(9), axis=0)))
+    kmeans = KMeans(n_clusters, n_init=1, random_state=state)
+    clusters = kmeans.fit_predict(directions, sample_weight=weights)
+    members = [clusters == cluster for cluster in np.unique(clusters)]
+    return [np.average(rows[member], axis=0, weights=weights[member]) for member in members]
+
+
+def _paired(experts: Iterable[Expert]) -> list[tuple[Policy, Distribution]]:
+    pairs: list[tuple[Policy, Distribution]] = []
+    for number, expert in enumerate([experts] if isinstance(experts, Policy) else experts, 1):
+        match expert:
+            case PolicyMatrix():
+                pairs.append((expert, expert.distribution))
+            case (Policy() as policy, distribution):
+                pairs.append((policy, as_distribution(distribution)))
+            case _:
+                raise InputError(
+                    f"expert {number} must be a PolicyMatrix or a (policy, distribution) pair, "
+                    f"not {expert!r}"
+                )
+    if not pairs:
+        raise InputError("an apprentice needs at least one expert")
+    return pairs

@@ -1,0 +1,169 @@
+"""The bins of a compiled packer, grouped by the space that they have left.
+
+A policy chooses a space, and the item goes to the oldest bin of that group. Each group is a pairing
+heap of bin numbers, and a two-level bit set finds the next space that some bin has. So an item
+never costs a pass over the bins, nor over the capacity.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from deap_transfer.kernel import inline
+
+NO_BIN = -1
+ONE = np.uint64(1)
+ALL_BITS = np.uint64(2**64 - 1)
+
+
+class Bins(NamedTuple):
+    """Every bin used so far. Bins are numbered as they are opened, so the oldest is the least.
+
+    A space equal to `capacity` stands for the empty bin, which is in no group.
+    """
+
+    capacity: int
+    opened: np.ndarray  # one number: how many bins there are
+    tally: np.ndarray  # by space: how many bins have it; full bins are not counted
+    oldest: np.ndarray  # by space: the root of its heap, if its tally is above 0
+    occupied: np.ndarray  # a bit for each space whose tally is above 0
+    occupied_words: np.ndarray  # a bit for each word of `occupied` that is not 0
+    space: np.ndarray  # by bin
+    child: np.ndarray  # by bin: its first child in its heap
+    sibling: np.ndarray  # by bin: the next child of its parent
+
+    @classmethod
+    def empty(cls, capacity: int, room: int) -> Bins:
+        """Make room for `room` bins. With no room at all, bins are counted but not told apart."""
+        return cls(
+            capacity,
+            np.zeros(1, np.int64),
+            np.zeros(capacity + 1, np.int32),
+            np.zeros(capacity + 1, np.int32),
+            np.zeros(capacity // 64 + 1, np.uint64),
+            np.zeros(capacity // 4096 + 2, np.uint64),
+            *(np.empty(room, np.int32) for _ in range(3)),
+        )
+
+    def with_room(self, room: int) -> Bins:
+        """Return these bins, with longer arrays if they cannot hold `room` bins."""
+        if room <= len(self.space):
+            return self
+        space, child, sibling = (
+            np.resize(array, 2 * room) for array in (self.space, self.child, self.sibling)
+        )
+        return self._replace(space=space, child=child, sibling=sibling)
+
+
+@intrinsic
+def lowest_bit(_typing_context: Any, word: Any) -> Any:
+    """The position of a word's lowest set bit, in one instruction."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], context.get_constant(types.boolean, False))
+
+    return types.int64(types.uint64), generate
+
+
+@inline
+def bit(position: int) -> np.uint64:
+    return ONE << np.uint64(position & 63)
+
+
+@inline
+def next_space(bins: Bins, least: int) -> int:
+    """The smallest space of at least `least` that a bin has, or else the empty bin's."""
+    word = least >> 6
+    found = bins.occupied[word] & (ALL_BITS << np.uint64(least & 63))
+    if found:
+        return (word << 6) + lowest_bit(found)
+    mask = ALL_BITS << np.uint64((word + 1) & 63)
+    for block in range((word + 1) >> 6, len(bins.occupied_words)):
+        found = bins.occupied_words[block] & mask
+        if found:
+            word = (block << 6) + lowest_bit(found)
+            return (word << 6) + lowest_bit(bins.occupied[word])
+        mask = ALL_BITS
+    return bins.capacity
+
+
+@inline
+def _meld(bins: Bins, one: int, other: int) -> int:
+    root, below = min(one, other), max(one, other)
+    bins.sibling[below] = bins.child[root]
+    bins.child[root] = below
+    return root
+
+
+@inline
+def _meld_children(bins: Bins, root: int) -> int:
+    """Make one heap of a root's children: pair them up, then meld the pairs from the last."""
+    pairs, first = NO_BIN, bins.child[root]
+    while first != NO_BIN:
+        pair, second = first, bins.sibling[first]
+        first = NO_BIN
+        if second != NO_BIN:
+            first = bins.sibling[second]
+            pair = _meld(bins, pair, second)
+        bins.sibling[pair] = pairs
+        pairs = pair
+    heap, pairs = pairs, bins.sibling[pairs]
+    while pairs != NO_BIN:
+        pair, pairs = pairs, bins.sibling[pairs]
+        heap = _meld(bins, heap, pair)
+    return heap
+
+
+@inline
+def take(bins: Bins, space: int) -> int:
+    """Take the oldest bin out of its group, or open the empty bin."""
+    if space == bins.capacity:
+        bins.opened[0] += 1
+        return bins.opened[0] - 1
+    number = bins.oldest[space]
+    bins.tally[space] -= 1
+    if not bins.tally[space]:
+        bins.occupied[space >> 6] ^= bit(space)
+        if not bins.occupied[space >> 6]:
+            bins.occupied_words[space >> 12] ^= bit(space >> 6)
+    elif len(bins.space):
+        bins.oldest[space] = _meld_children(bins, number)
+    return number
+
+
+@inline
+def put(bins: Bins, number: int, space: int) -> None:
+    """Put a bin into the group of its space."""
+    if len(bins.space):
+        bins.space[number] = space
+        bins.child[number] = NO_BIN
+        if bins.tally[space]:
+            number = _meld(bins, bins.oldest[space], number)
+        bins.oldest[space] = number
+    if space:
+        bins.tally[space] += 1
+        bins.occupied[space >> 6] |= bit(space)
+        bins.occupied_words[space >> 12] |= bit(space >> 6)
+
+
+@inline
+def place(bins: Bins, space: int, size: int) -> int:
+    """Place an item in the oldest bin that has this space, and return the bin's number."""
+    number = take(bins, space)
+    put(bins, number, space - size)
+    return number
+
+
+@inline
+def clear(bins: Bins) -> None:
+    """Forget every bin."""
+    bins.opened[0] = 0
+    space = next_space(bins, 1)
+    while space < bins.capacity:
+        bins.tally[space] = 1
+        take(bins, space)
+        space = next_space(bins, space)

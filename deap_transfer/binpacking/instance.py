@@ -1,0 +1,103 @@
+"""A list of items to pack, in whole units even where the sizes were decimal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from deap_transfer.binpacking.items import (
+    MAX_CAPACITY,
+    Seed,
+    checked_capacity,
+    checked_items,
+    generator,
+    range_fault,
+)
+from deap_transfer.errors import InputError
+
+# A shorter list is often in order by chance.
+_LEAST_TO_CALL_SORTED = 5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Instance:
+    """Items in their order of arrival, and the capacity of their bins.
+
+    Attributes
+    ----------
+    items, capacity
+        Whole numbers, ready for `pack`.
+    scale
+        The power of ten that made them whole: the sizes as given are ``items / scale``.
+    best_known
+        The fewest bins known for packing the items offline, if the file said.
+    """
+
+    items: np.ndarray
+    capacity: int
+    name: str = "items"
+    scale: int = 1
+    best_known: int | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "capacity", checked_capacity(self.capacity))
+        object.__setattr__(self, "items", checked_items(self.items, self.capacity))
+
+    @classmethod
+    def from_sizes(
+        cls, sizes: Iterable[float | Decimal], capacity: float | Decimal, name: str = "items"
+    ) -> Instance:
+        """Scale decimal sizes to whole numbers, exactly: 0.1 and 0.2 fill a bin of 0.3.
+
+        A float counts as the decimal that it prints as.
+        """
+        if fault := range_fault(capacity, np.inf):
+            raise InputError(f"the capacity ({capacity}) {fault}")
+        given = list(sizes)
+        exact: dict[Any, Decimal] = {}
+        for number, size in enumerate(given, 1):
+            if not isinstance(size, Real | Decimal) or size not in exact:
+                if fault := range_fault(size, capacity):
+                    raise InputError(f"item {number} ({size}) {fault}")
+                exact[size] = _decimal(size)
+        bin_size = _decimal(capacity)
+        finest = max([bin_size, *exact.values()], key=_places)
+        scale = 10 ** _places(finest)
+        if bin_size * scale > MAX_CAPACITY:
+            cause = f"in units fine enough for {finest}, " if scale > 1 else ""
+            raise InputError(
+                f"{cause}the capacity {bin_size:f} is above the limit of {MAX_CAPACITY:,} units; "
+                "round the sizes to fewer digits"
+            )
+        whole = {size: int(value * scale) for size, value in exact.items()}
+        items = np.array([whole[size] for size in given], np.int64)
+        return cls(items, int(bin_size * scale), name, scale)
+
+    def __repr__(self) -> str:
+        return f"Instance({self.name!r}, {len(self.items):,} items, capacity {self.capacity:,})"
+
+    @property
+    def is_sorted(self) -> bool:
+        """Whether the items come in rising or falling order, which no real stream does."""
+        steps = np.diff(self.items)
+        one_way = (steps > 0).any() != (steps < 0).any()
+        return bool(one_way and len(self.items) >= _LEAST_TO_CALL_SORTED)
+
+    def shuffled(self, seed: Seed = 0) -> Instance:
+        """Return the same items in a random order."""
+        return replace(self, items=generator(seed).permutation(self.items))
+
+
+def _decimal(number: Any) -> Decimal:
+    printed = number if isinstance(number, Decimal | np.floating) else float(number)
+    return Decimal(str(printed)).normalize()
+
+
+def _places(number: Decimal) -> int:
+    exponent = number.as_tuple().exponent
+    return max(0, -exponent) if isinstance(exponent, int) else 0

@@ -1,0 +1,250 @@
+"""Policy matrices (Özcan and Parkes): a score for each remaining space and item size."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from deap_transfer.binpacking.bins import (
+    NO_BIN,
+    Bins,
+    bit,
+    lowest_bit,
+    next_space,
+    place,
+    put,
+    take,
+)
+from deap_transfer.binpacking.items import Distribution, Seed, as_distribution, generator
+from deap_transfer.binpacking.packer import Placer, Policy
+from deap_transfer.errors import InputError, require_count, require_share
+from deap_transfer.files import StrPath
+from deap_transfer.kernel import inline, jit
+
+Ties = Literal["oldest", "tightest"]
+
+MAX_CELLS = 4_000_000
+MAX_SCORE = 2**31 - 1
+INACTIVE = -1
+
+
+def active_cells(distribution: Distribution) -> np.ndarray:
+    """Mark the ``[space, size]`` pairs that can occur, refusing a matrix too large to hold."""
+    capacity = distribution.capacity
+    cells = (capacity + 1) * (distribution.largest + 1)
+    if cells > MAX_CELLS:
+        raise InputError(
+            f"a policy matrix for {distribution} would have {cells:,} cells, and the limit is "
+            f"{MAX_CELLS:,}; use coarser sizes, a classic rule or a scoring tree"
+        )
+    space, size = np.ogrid[: capacity + 1, : distribution.largest + 1]
+    possible = (space <= capacity - distribution.smallest) | (space == capacity)
+    return possible & (size >= distribution.smallest) & (size <= space)
+
+
+def require_choice(ties: object, acceptance: object = 1.0, crowd: object = None) -> None:
+    """Refuse bad options for choosing between bins."""
+    if ties not in ("oldest", "tightest"):
+        raise InputError(f"ties must be 'oldest' or 'tightest', not {ties!r}")
+    require_share("acceptance", acceptance)
+    if not acceptance:
+        raise InputError("acceptance must be above 0")
+    if crowd is not None:
+        require_count("crowd", crowd, least=0, most=MAX_SCORE)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PolicyMatrix(Policy):
+    """Put each item in the bin with the highest score. The empty bin competes, and loses ties.
+
+    Parameters
+    ----------
+    distribution
+        What the matrix is for. It fixes the capacity and the range of sizes.
+    scores
+        Whole numbers from 0 up, as ``scores[space, size]``, of shape ``(capacity + 1, largest +
+        1)``. The last row is the empty bin's. Cells that cannot occur are ignored and set to -1.
+    ties
+        Which of the bins with the highest score wins: the ``"oldest"`` or the ``"tightest"``.
+    acceptance
+        The chance that the winning bin is taken. Otherwise the next best has its turn.
+    crowd
+        Rather than open a bin, use the space that most bins share, if the item fits it and more
+        than this many do.
+    """
+
+    distribution: Distribution
+    scores: np.ndarray
+    _: KW_ONLY
+    ties: Ties = "oldest"
+    acceptance: float = 1.0
+    crowd: int | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "distribution", as_distribution(self.distribution))
+        require_choice(self.ties, self.acceptance, self.crowd)
+        active = active_cells(self.distribution)
+        given = np.asarray(self.scores)
+        if given.shape != active.shape or given.dtype.kind not in "biuf":
+            raise InputError(
+                f"the scores for {self.distribution} must be numbers of shape {active.shape}, "
+                f"not {given.dtype} of shape {given.shape}"
+            )
+        wrong = active & ~((given >= 0) & (given <= MAX_SCORE) & (given == np.floor(given)))
+        for space, size in np.argwhere(wrong)[:1]:
+            raise InputError(
+                f"the score for space {space} and size {size} must be a whole number "
+                f"from 0 to {MAX_SCORE:,}, not {given[space, size]}"
+            )
+        scores = np.full(active.shape, INACTIVE, np.int32)
+        scores[active] = given[active]
+        scores.flags.writeable = False
+        object.__setattr__(self, "scores", scores)
+
+    def __repr__(self) -> str:
+        return f"PolicyMatrix({self.distribution}, ties={self.ties!r})"
+
+    def size_range(self, capacity: int) -> tuple[int, int]:
+        if capacity != self.distribution.capacity:
+            raise InputError(
+                f"the policy was made for capacity {self.distribution.capacity}, not {capacity}"
+            )
+        return self.distribution.smallest, self.distribution.largest
+
+    def save(self, path: StrPath) -> None:
+        """Write the matrix as JSON, for `load_policy`."""
+        from deap_transfer.binpacking.storage import save
+
+        save(self, path)
+
+    @cached_property
+    def _columns(self) -> Columns:
+        return columns(np.ascontiguousarray(self.scores.T), self.ties == "tightest")
+
+    def _placer(self, capacity: int, seed: Seed) -> Placer:
+        rng = generator(seed) if self.acceptance < 1 else None
+        crowd = MAX_SCORE if self.crowd is None else int(self.crowd)
+
+        def placer(bins: Bins, items: np.ndarray, assignment: np.ndarray) -> None:
+            refusals = rng.geometric(self.acceptance, len(items)) - 1 if rng else _NO_REFUSALS
+            _place_all(self._columns, crowd, refusals, bins, items, assignment)
+
+        return placer
+
+
+_NO_REFUSALS = np.empty(0, np.int64)
+
+
+class Columns(NamedTuple):
+    """A matrix laid out for packing. Every array is indexed by item size first."""
+
+    scores: np.ndarray
+    contenders: np.ndarray  # a bit for each space that scores no less than the empty bin
+    highest: np.ndarray  # the highest score of any space
+    tightest: bool
+
+
+@jit
+def columns(scores: np.ndarray, tightest: bool) -> Columns:
+    """Lay out ``scores[size, space]``."""
+    sizes, capacity = scores.shape[0], scores.shape[1] - 1
+    contenders = np.zeros((sizes, capacity // 64 + 1), np.uint64)
+    highest = np.zeros(sizes, np.int32)
+    for size in range(sizes):
+        top = empty = scores[size, capacity]
+        if empty == INACTIVE:
+            continue
+        for space in range(size, capacity):
+            contenders[size, space >> 6] |= bit(space) * np.uint64(scores[size, space] >= empty)
+            top = max(top, scores[size, space])
+        highest[size] = top
+    return Columns(scores, contenders, highest, tightest)
+
+
+@inline
+def _best_space(matrix: Columns, bins: Bins, size: int) -> int:
+    chosen, best = bins.capacity, np.int64(-1)
+    for word in range(size >> 6, len(bins.occupied)):
+        spaces = matrix.contenders[size, word] & bins.occupied[word]
+        while spaces:
+            space = (word << 6) + lowest_bit(spaces)
+            spaces &= spaces - np.uint64(1)
+            score = matrix.scores[size, space]
+            if matrix.tightest and score == matrix.highest[size]:
+                return space
+            # One number orders the bins: by score, and then by the tie rule.
+            rank = ((np.int64(score) + 1) << 31) - (
+                space if matrix.tightest else bins.oldest[space]
+            )
+            if rank > best:
+                chosen, best = space, rank
+    return chosen
+
+
+@inline
+def _best_space_after(refusals: int, matrix: Columns, bins: Bins, size: int) -> tuple[int, int]:
+    """Set the best bins aside. Return the next best space, and the head of a list of them."""
+    aside, space = NO_BIN, _best_space(matrix, bins, size)
+    while refusals and space < bins.capacity:
+        number = take(bins, space)
+        bins.sibling[number] = aside
+        aside, space = number, _best_space(matrix, bins, size)
+        refusals -= 1
+    return space, aside
+
+
+@inline
+def _put_back(bins: Bins, aside: int) -> None:
+    while aside != NO_BIN:
+        number, aside = aside, bins.sibling[aside]
+        put(bins, number, bins.space[number])
+
+
+@inline
+def _most_crowded(bins: Bins, size: int, crowd: int) -> int:
+    chosen, space = bins.capacity, next_space(bins, size)
+    while space < bins.capacity:
+        if bins.tally[space] > crowd:
+            chosen, crowd = space, bins.tally[space]
+        space = next_space(bins, space + 1)
+    return chosen
+
+
+@jit
+def _place_all(
+    matrix: Columns,
+    crowd: int,
+    refusals: np.ndarray,
+    bins: Bins,
+    items: np.ndarray,
+    assignment: np.ndarray,
+) -> None:
+    for index, size in enumerate(items):
+        refused = refusals[index] if len(refusals) else 0
+        space, aside = _best_space_after(refused, matrix, bins, size)
+        if space == bins.capacity and crowd < MAX_SCORE:
+            space = _most_crowded(bins, size, crowd)
+        assignment[index] = place(bins, space, size)
+        _put_back(bins, aside)
+
+
+@jit
+def count_bins(
+    genes: np.ndarray,
+    cells: np.ndarray,
+    scores: np.ndarray,
+    tightest: bool,
+    bins: Bins,
+    items: np.ndarray,
+) -> int:
+    """Write the genes into those flat cells of ``scores[size, space]``, and pack with it."""
+    flat = scores.reshape(-1)
+    for index, cell in enumerate(cells):
+        flat[cell] = genes[index]
+    matrix = columns(scores, tightest)
+    for size in items:
+        place(bins, _best_space(matrix, bins, size), size)
+    return bins.opened[0]

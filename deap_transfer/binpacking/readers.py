@@ -1,0 +1,284 @@
+"""Reading instances: OR-Library files, BPPLIB files, plain lists and CSV."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from deap_transfer import tables
+from deap_transfer.binpacking.instance import Instance
+from deap_transfer.binpacking.items import MAX_ITEMS, generator, range_fault
+from deap_transfer.errors import InputError, TransferWarning
+from deap_transfer.files import StrPath, read_text
+
+Layout = Literal["orlib", "bpplib", "list"]
+
+_SIZE_HEADINGS = ("sizes", "item size", "weight", "weights", "length", "volume", "item", "items")
+_COUNT_HEADINGS = ("counts", "quantity", "qty", "demand")
+_CELL = re.compile(r"""[^\s;|"]+""")
+_STARTS_AS_NUMBER = re.compile(r"[+\u2212-]?([.,]?\d[\d.,'e+-]*|(nan|inf|infinity))(,|$)", re.I)
+
+
+class _Row(NamedTuple):
+    line: int
+    text: str
+
+    @property
+    def cells(self) -> list[str]:
+        return [cell for piece in _CELL.findall(self.text) if (cell := piece.strip(","))]
+
+    @property
+    def is_text(self) -> bool:
+        cells = self.cells
+        return not (cells and _STARTS_AS_NUMBER.match(cells[0]))
+
+
+def read_instances(
+    path: StrPath,
+    capacity: float | None = None,
+    *,
+    shuffle: int | None = None,
+    layout: Layout | None = None,
+    column: str | None = None,
+) -> list[Instance]:
+    """Read every instance in a file. Decimal sizes are scaled to whole numbers, exactly.
+
+    Parameters
+    ----------
+    capacity
+        For a plain list or CSV of sizes. The other layouts hold their own.
+    shuffle
+        A seed for putting the items in a random order. Without one, sorted items get a warning.
+    layout
+        ``"orlib"``, ``"bpplib"`` or ``"list"`` (CSV included), if the file could be read two ways.
+    column
+        The heading of a CSV file's sizes, if it is none of the usual ones.
+    """
+    file = _File(Path(path))
+    match layout or ("list" if column else file.layout(capacity)):
+        case "orlib":
+            instances = list(file.or_library())
+        case "bpplib":
+            instances = [file.bpplib()]
+        case "list":
+            instances = [file.listing(capacity, column)]
+        case _:
+            raise InputError(f"layout must be 'orlib', 'bpplib' or 'list', not {layout!r}")
+    for instance in instances:
+        if capacity is not None and (own := instance.capacity / instance.scale) != float(capacity):
+            raise InputError(f"the file gives the capacity {own:.15g}, not {capacity:.15g}", path)
+    if shuffle is not None:
+        rng = generator(shuffle)
+        return [instance.shuffled(rng) for instance in instances]
+    in_order = sum(instance.is_sorted for instance in instances)
+    if in_order or file.grouped:
+        which = f" of {in_order} of its {len(instances)} instances" if len(instances) > 1 else ""
+        warnings.warn(
+            f"{path}: the items{which} are {'sorted' if in_order else 'grouped'} by size, which "
+            "can flatter an online rule; give a seed to shuffle them",
+            TransferWarning,
+            stacklevel=2,
+        )
+    return instances
+
+
+class _File:
+    """A file's rows that are not empty: any `titles`, and from the first number on, its `rows`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.grouped = False  # whether counts made equal sizes arrive together
+        lines = read_text(path, tables.MAX_BYTES).splitlines()
+        if len(lines) > tables.MAX_ROWS:
+            raise self.error(f"there are more lines than the limit of {tables.MAX_ROWS:,}")
+        texts = (line.partition("#")[0].strip(' \t\xa0,;|"\x1a') for line in lines)
+        rows = [_Row(line, text) for line, text in enumerate(texts, 1) if text]
+        if not rows:
+            raise self.error("the file is empty")
+        self.titles = list(takewhile(lambda row: row.is_text, rows))
+        self.rows = rows[len(self.titles) :]
+
+    def error(self, message: str, line: int | None = None) -> InputError:
+        return InputError(message, self.path, line)
+
+    def layout(self, capacity: float | None) -> Layout:
+        rows = self.rows
+        widths = [len(row.cells) for row in rows[:4]]
+        if widths[:1] == [1] and widths[2:3] == [3]:
+            return "orlib"
+        if widths[:2] == [3, 1] or (capacity is None and widths == [3] and not rows[0].is_text):
+            return "orlib"
+        if widths[:2] != [1, 1] or not rows[0].text.isdecimal():
+            return "list"
+        if capacity is None:
+            return "orlib" if rows[1].is_text else "list" if self._has_heading() else "bpplib"
+        if widths[2:3] == [2] and not rows[2].is_text:
+            return "bpplib"
+        if rows[0].text != str(len(rows) - 2) or self._has_heading():
+            return "list"
+        second, *others = self.numbers([(row.line, row.text) for row in rows[1:]], first=2)
+        if second == capacity:
+            return "bpplib"
+        if second < max(others, default=np.inf):
+            return "list"
+        raise self.error(
+            f"this could be a list of sizes, or a BPPLIB file with capacity {rows[1].text}; "
+            "give the layout, list or bpplib"
+        )
+
+    def _has_heading(self) -> bool:
+        return bool(self.titles) and self.titles[-1].text.lower() in ("size", *_SIZE_HEADINGS)
+
+    def or_library(self) -> Iterator[Instance]:
+        """The number of instances; for each a name, ``capacity items best``, and the items."""
+        if self.rows and len(self.rows[0].cells) == 1:
+            announced = self.count(self.rows[0].line, self.rows[0].text, "the number of instances")
+            rows = self.rows[1:]
+        else:
+            announced = 1
+            rows = [self.titles[-1] if self.titles else _Row(0, self.path.stem), *self.rows]
+        at = 0
+        for number in range(announced):
+            if at + 1 >= len(rows):
+                raise self.error(f"the file ends after {number} of its {announced} instances")
+            name, header = rows[at : at + 2]
+            if len(header.cells) != 3:
+                raise self.error(
+                    f"expected 'capacity items best' for instance {number + 1}, not "
+                    f"{header.text!r:.40}",
+                    header.line,
+                )
+            capacity, items, best = header.cells
+            count = self.count(header.line, items, "the number of items")
+            body = rows[at + 2 : at + 2 + count]
+            if len(body) < count or any(len(row.cells) == 3 for row in body):
+                found = len(list(takewhile(lambda row: not row.is_text, body)))
+                raise self.error(
+                    f"instance {name.text} ends after {found:,} of its {count:,} items", header.line
+                )
+            instance = self.instance(body, self.capacity(header.line, capacity), name.text)
+            best_known = self.count(header.line, best, "the best number of bins", least=0)
+            yield replace(instance, best_known=best_known or None)
+            at += 2 + count
+        if at < len(rows):
+            raise self.error("the file goes on after the items that it announces", rows[at].line)
+
+    def bpplib(self) -> Instance:
+        """The number of rows, the capacity, then a row for each weight, with or without a count."""
+        if len(self.rows) < 2:
+            raise self.error("the file ends before its capacity")
+        first, second, *body = self.rows
+        announced = self.count(first.line, first.text, "the number of items")
+        if len(body) != announced:
+            raise self.error(
+                f"the file announces {announced:,} items but has {len(body):,}; "
+                "if it is a plain list of sizes, give the capacity",
+                first.line,
+            )
+        capacity = self.capacity(second.line, second.text)
+        if len(body[0].cells) == 1:
+            self._refuse_comma_pairs(body)
+            return self.instance(body, capacity, self.path.stem)
+        for row in body:
+            if len(row.cells) != 2:
+                raise self.error(f"expected a weight and a count, not {row.text!r:.40}", row.line)
+        weights = [_Row(row.line, row.cells[0]) for row in body]
+        counts = [(row.line, row.cells[1]) for row in body]
+        return self.repeated(self.instance(weights, capacity, self.path.stem), counts)
+
+    def listing(self, capacity: float | None, column: str | None) -> Instance:
+        """A size a line, one line of sizes, or a table with a header."""
+        if capacity is None:
+            raise self.error("a list of sizes does not say how large a bin is; give the capacity")
+        rows = self.rows
+        heading = self.titles[-1].text if self.titles else ""
+        has_columns = bool(re.search(r"[,;|\t]", heading))
+        is_wide = any(re.search(r"[\s;|]" if heading else r"[\s;|]|,.*,", r.text) for r in rows[:1])
+        has_commas = any("," in row.text for row in rows)
+        if len(rows) == 1 and not has_columns and len(heading.split()) < 2 and not column:
+            cells = rows[0].cells
+            cells = cells if len(cells) > 1 else cells[0].split(",")
+            rows = [_Row(rows[0].line, cell) for cell in cells]
+        elif column or not rows or (heading and (is_wide or (has_columns and has_commas))):
+            return self.table(capacity, column)
+        elif is_wide:
+            raise self.error(
+                "this line has several numbers; add a header row that names the column 'size'",
+                rows[0].line,
+            )
+        elif not heading:
+            self._refuse_comma_pairs(rows)
+        return self.instance(rows, capacity, self.path.stem)
+
+    def table(self, capacity: float, column: str | None) -> Instance:
+        name = column or "size"
+        columns = {name: tables.Column(() if column else _SIZE_HEADINGS)}
+        columns.setdefault("count", tables.Column(_COUNT_HEADINGS, required=False))
+        table = tables.read_table(self.path, columns)
+        rows = list(map(_Row, table.lines, table.columns.pop(name)))
+        instance = self.instance(rows, capacity, self.path.stem)
+        if "count" not in table.columns:
+            return instance
+        return self.repeated(instance, list(zip(table.lines, table.columns["count"], strict=True)))
+
+    def _refuse_comma_pairs(self, rows: Sequence[_Row]) -> None:
+        if all("," in row.text for row in rows):
+            raise self.error(
+                f"{rows[0].text!r:.40} could be one size or two columns; "
+                "use a decimal point, or a header row that names the column 'size'",
+                rows[0].line,
+            )
+
+    def instance(self, rows: Sequence[_Row], capacity: float, name: str) -> Instance:
+        sizes = self.numbers(rows)
+        if not range_fault(capacity, np.inf):
+            faults = {size: fault for size in set(sizes) if (fault := range_fault(size, capacity))}
+            for number, (row, size) in enumerate(
+                zip(rows, sizes, strict=True) if faults else (), 1
+            ):
+                if size in faults:
+                    raise self.error(f"item {number} ({row.text}) {faults[size]}", row.line)
+        try:
+            return Instance.from_sizes(sizes, capacity, name)
+        except InputError as error:
+            raise self.error(str(error)) from None
+
+    def repeated(self, instance: Instance, cells: Sequence[tuple[int, str]]) -> Instance:
+        counts = [self.count(line, cell, "a count", least=0) for line, cell in cells]
+        if not 0 < sum(counts) <= MAX_ITEMS:
+            raise self.error(f"the counts add up to {sum(counts):,}, not 1 to {MAX_ITEMS:,} items")
+        self.grouped = max(counts) > 1 and len(counts) > 1
+        return replace(instance, items=np.repeat(instance.items, counts))
+
+    def numbers(self, cells: Sequence[tuple[int, str]], first: int = 1) -> list[float]:
+        distinct = {cell for _, cell in cells}
+        mark = tables.decimal_mark(distinct, default=".")
+        values: dict[str, float] = {}
+        for number, (line, cell) in enumerate(cells, first):
+            if cell not in values:
+                try:
+                    values[cell] = tables.parse_number(cell, mark)
+                except InputError as error:
+                    raise self.error(f"item {number}: {error}", line) from None
+        return [values[cell] for _, cell in cells]
+
+    def capacity(self, line: int, cell: str) -> float:
+        try:
+            return tables.parse_number(cell, tables.decimal_mark([cell], default="."))
+        except InputError as error:
+            raise self.error(f"the capacity: {error}", line) from None
+
+    def count(self, line: int, cell: str, what: str, least: int = 1) -> int:
+        whole = re.fullmatch(r"\+?(\d{1,18})([.,]0{1,2})?", cell)
+        if not whole or int(whole[1]) < least:
+            raise self.error(
+                f"{what} must be a whole number of at least {least}, not {cell!r:.40}", line
+            )
+        return int(whole[1])

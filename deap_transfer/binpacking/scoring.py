@@ -1,0 +1,158 @@
+"""Scoring trees as policies: their terminals, and the compiled packer that runs them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from deap import gp
+
+from deap_transfer import kernel
+from deap_transfer.binpacking.bins import Bins, clear, next_space, place
+from deap_transfer.binpacking.items import Seed
+from deap_transfer.binpacking.packer import Placer, Policy
+from deap_transfer.errors import InputError
+from deap_transfer.files import StrPath
+from deap_transfer.kernel import Forest, Program, Varies, inline, jit
+from deap_transfer.kernel.lanes import store
+
+# Sizes are shares of the capacity, so that a tree carries over to other bins. A bin is closed once
+# its space is below the smallest item seen so far, the current one included.
+TERMINALS = {
+    "ITEM": Varies.BY_DECISION,  # the item's size
+    "SPACE": Varies.BY_BOTH,  # the bin's space
+    "LEFT": Varies.BY_BOTH,  # its space once it has the item
+    "NEW": Varies.BY_BOTH,  # 1 for the empty bin, else 0
+    "OPEN": Varies.BY_BOTH,  # 1 if the bin would stay open, else 0
+    "WASTE": Varies.BY_BOTH,  # if it would close, the space lost over the smallest item; else 0
+    "N_SPACE": Varies.BY_BOTH,  # how many bins have the same space, itself included; 0 if it is new
+    "N_LEFT": Varies.BY_BOTH,  # how many open bins already have the space that it would be left
+}
+ITEM, SPACE, LEFT, NEW, OPEN, WASTE, N_SPACE, N_LEFT = range(len(TERMINALS))
+_CANDIDATE = len(TERMINALS)  # the register of each candidate's space, unscaled
+_BATCH = 128  # candidates scored at once, so that the registers' size does not depend on the bins
+LANGUAGE = kernel.Language(TERMINALS)
+
+
+def primitive_set() -> gp.PrimitiveSet:
+    """Return a new primitive set for scoring trees.
+
+    It has `add`, `sub`, `mul`, protected `div`, `min` and `max`, the constant `ERC`, and the
+    arguments ITEM, SPACE, LEFT, NEW, OPEN, WASTE, N_SPACE and N_LEFT.
+    """
+    return kernel.arithmetic_set("packing", list(TERMINALS))
+
+
+@dataclass(frozen=True, init=False)
+class TreePolicy(Policy):
+    """Put each item in the bin to which a tree gives the lowest value. The empty bin competes.
+
+    Ties go to the tightest bin, and then to the oldest. NaN counts as infinity.
+
+    Parameters
+    ----------
+    tree
+        A tree of `primitive_set`, or an expression such as ``"sub(N_LEFT, N_SPACE)"``.
+    """
+
+    expression: str
+
+    def __init__(self, tree: gp.PrimitiveTree | str) -> None:
+        if not isinstance(tree, gp.PrimitiveTree | str):
+            raise InputError(f"a TreePolicy takes a tree or an expression, not {tree!r:.60}")
+        LANGUAGE.encode([tree])
+        object.__setattr__(self, "expression", str(tree).strip())
+
+    def save(self, path: StrPath) -> None:
+        """Write the tree as JSON, for `load_policy`."""
+        from deap_transfer.binpacking.storage import save
+
+        save(self, path)
+
+    def _placer(self, capacity: int, seed: Seed) -> Placer:
+        forest, _ = LANGUAGE.encode([self.expression])
+        bench = kernel.new_workbench(forest, _CANDIDATE + 1)
+        registers = kernel.new_registers(bench, _BATCH)
+        program = kernel.assemble(forest, 0, bench, registers)
+        return partial(_place_all, program, registers, np.array([capacity], np.int64))
+
+
+@inline
+def _describe(
+    registers: np.ndarray, column: int, bins: Bins, space: int, size: int, smallest: int
+) -> None:
+    left = space - size
+    stays_open = left >= smallest
+    registers[_CANDIDATE, column] = space
+    registers[SPACE, column] = space / bins.capacity
+    registers[LEFT, column] = left / bins.capacity
+    registers[NEW, column] = space == bins.capacity
+    registers[OPEN, column] = stays_open
+    registers[WASTE, column] = left * (not stays_open) / smallest
+    registers[N_SPACE, column] = bins.tally[space]
+    registers[N_LEFT, column] = bins.tally[left] * stays_open
+
+
+@inline
+def _best_space(
+    program: Program, registers: np.ndarray, bins: Bins, size: int, smallest: int
+) -> int:
+    chosen = space = next_space(bins, size)
+    if not program.varies[program.root] & Varies.BY_CANDIDATE:
+        return chosen
+    store(registers, ITEM, 0, size / bins.capacity)
+    lowest = np.inf
+    while space <= bins.capacity:
+        count = 0
+        while count < _BATCH and space <= bins.capacity:
+            _describe(registers, count, bins, space, size, smallest)
+            space = next_space(bins, space + 1) if space < bins.capacity else space + 1
+            count += 1
+        kernel.run(program.decision, registers, count)
+        for column in range(count):
+            if registers[program.root, column] < lowest:
+                chosen = np.int64(registers[_CANDIDATE, column])
+                lowest = registers[program.root, column]
+    return chosen
+
+
+@jit
+def _place_all(
+    program: Program,
+    registers: np.ndarray,
+    smallest: np.ndarray,
+    bins: Bins,
+    items: np.ndarray,
+    assignment: np.ndarray,
+) -> None:
+    """`smallest` holds one number, which lasts from call to call: the smallest item so far."""
+    kernel.run(program.setup, registers, 1)
+    for index, size in enumerate(items):
+        smallest[0] = min(smallest[0], size)
+        space = _best_space(program, registers, bins, size, smallest[0])
+        assignment[index] = place(bins, space, size)
+
+
+@jit
+def count_bins(
+    forest: Forest,
+    streams: np.ndarray,
+    bins: Bins,
+    used: np.ndarray,
+    first_tree: int,
+    end_tree: int,
+    first_stream: int,
+    end_stream: int,
+) -> None:
+    """Fill a block of ``used[tree, stream]``."""
+    bench = kernel.new_workbench(forest, _CANDIDATE + 1)
+    registers = kernel.new_registers(bench, _BATCH)
+    smallest, assignment = np.empty(1, np.int64), np.empty(streams.shape[1], np.int64)
+    for tree in range(first_tree, end_tree):
+        program = kernel.assemble(forest, tree, bench, registers)
+        for stream in range(first_stream, end_stream):
+            clear(bins)
+            smallest[0] = bins.capacity
+            _place_all(program, registers, smallest, bins, streams[stream], assignment)
+            used[tree, stream] = bins.opened[0]

@@ -1,0 +1,95 @@
+"""Evolving scoring trees with the same loop and transfer methods as any other problem."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from deap_transfer import kernel, training
+from deap_transfer.binpacking.bins import Bins
+from deap_transfer.binpacking.items import MAX_ITEMS, Distribution, as_distribution
+from deap_transfer.binpacking.scoring import LANGUAGE, count_bins, primitive_set
+from deap_transfer.errors import require_count
+from deap_transfer.problem import Problem, Stream, Trees, sample_stream
+from deap_transfer.settings import Settings
+
+SETTINGS = Settings(
+    population=256, generations=30, elites=5, tournament_size=4, max_height=6, samples=20
+)
+
+
+def problem(
+    distribution: Distribution | str,
+    *,
+    items: int = 1_000,
+    test_items: int | None = None,
+    test_samples: int = 50,
+    threads: int | None = None,
+) -> Problem:
+    """Return the problem of finding a scoring tree for streams of one distribution.
+
+    A sample is a stream. Its cost is the bins used beyond ``ceil(total size / capacity)``, in
+    per cent of that number.
+
+    Parameters
+    ----------
+    distribution
+        A `Distribution`, or text such as ``"ubp:20,5,10"`` or ``"weibull:100,45,3"``.
+    items
+        The length of a stream. No tree is told it, but short streams favour trees that keep few
+        bins open, so train on the length that you will pack.
+    test_items, test_samples
+        The length, by default `items`, and the number of the test streams.
+    threads
+        By default, all cores. The result does not depend on it.
+    """
+    source = as_distribution(distribution)
+    test_length = items if test_items is None else test_items
+    require_count("items", items, most=MAX_ITEMS)
+    require_count("test_items", test_length, most=MAX_ITEMS)
+    require_count("test_samples", test_samples, most=MAX_ITEMS // test_length)
+
+    def excess(trees: Trees, rng: np.random.Generator, count: int, length: int) -> np.ndarray:
+        streams = source.sample(count * length, rng).reshape(count, length)
+        return _excess(trees, streams, source.capacity, threads)
+
+    def costs(trees: Trees, rng: np.random.Generator, count: int) -> np.ndarray:
+        return excess(trees, rng, count, items)
+
+    def test_costs(trees: Trees) -> np.ndarray:
+        rng = sample_stream(Stream.TEST)
+        return excess(trees, rng, test_samples, test_length).mean(axis=1)
+
+    return Problem(primitive_set(), costs, test_costs)
+
+
+def train(
+    distribution: Distribution | str,
+    settings: Settings | None = None,
+    *,
+    items: int = 1_000,
+    threads: int | None = None,
+    **options: Any,
+) -> training.Result:
+    """Evolve a scoring tree; ``TreePolicy(result.best)`` then packs with it.
+
+    This is `deap_transfer.train` on `problem`, and takes its `options`: ``seed``, ``transfer``,
+    ``checkpoint``, single settings such as ``generations``, and so on. The default settings are
+    smaller than the routing paper's, with more samples.
+    """
+    task = problem(distribution, items=items, threads=threads)
+    return training.train(task, settings or SETTINGS, **options)
+
+
+def _excess(trees: Trees, streams: np.ndarray, capacity: int, threads: int | None) -> np.ndarray:
+    forest, positions = LANGUAGE.encode(trees)
+    used = np.empty((len(forest.starts) - 1, len(streams)))
+
+    def work(*block: int) -> None:
+        count_bins(forest, streams, Bins.empty(capacity, 0), used, *block)
+
+    if used.size:
+        kernel.in_threads(work, len(used), len(streams), threads)
+    bound = -(-streams.sum(axis=1) // capacity)
+    return 100 * (used[positions] - bound) / bound
