@@ -60,8 +60,8 @@ def _number(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     table = np.empty(_SLOTS, np.intp)
     slots = (addresses >> 4) & (_SLOTS - 1)
     table[slots] = everyone
-    leader = table[slots]
-    losers = np.flatnonzero(addresses[leader] != addresses)
+    leader = table.take(slots)
+    losers = np.flatnonzero(addresses.take(leader) != addresses)
     while losers.size:
         table[slots[losers]] = losers
         leader[losers] = table[slots[losers]]
@@ -69,7 +69,7 @@ def _number(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     leaders = np.flatnonzero(leader == everyone)
     codes = np.empty(len(objects), np.min_scalar_type(len(leaders)))
     codes[leaders] = np.arange(len(leaders))
-    return objects[leaders], codes[leader]
+    return objects[leaders], codes.take(leader)
 
 
 def read_fitness(individuals: Sequence[Any]) -> tuple[tuple[Fitness, ...], tuple[float, ...]]:
@@ -118,11 +118,10 @@ class OffspringWatch:
 
     def _moved_elsewhere(self) -> bool:
         own = self._own_list
-        return len(own) == len(self._first) and not (
-            _same_members(own, self._last) or _same_members(own, self._first)
-        )
+        if len(own) != len(self._first) or _identical(own, self._first):
+            return False
+        return not _identical(own, self._last) and set(map(id, own)) != set(map(id, self._last))
 
 
-def _same_members(one: Sequence[Any], other: Sequence[Any]) -> bool:
-    in_order = len(one) == len(other) and all(map(is_, one, other))
-    return in_order or set(map(id, one)) == set(map(id, other))
+def _identical(one: Sequence[Any], other: Sequence[Any]) -> bool:
+    return len(one) == len(other) and all(map(is_, one, other))

@@ -13,7 +13,6 @@ T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 Many = Annotated[list[T], Field(fail_fast=True)]
 Index = Annotated[int, Field(ge=0)]
-Name = Annotated[str, Field(max_length=4_000)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 
 
@@ -23,16 +22,16 @@ class _Model(BaseModel):
 
 class SymbolData(_Model):
     kind: Kind
-    name: Name
-    returns: Name
-    args: Many[Name] = []
-    value: Name | None = None
+    name: str
+    returns: str
+    args: Many[str] = []
+    value: str | None = None
 
 
 class SetData(_Model):
-    name: Name
-    returns: Name
-    symbols: dict[Name, Many[Index]]
+    name: str
+    returns: str
+    symbols: dict[str, Many[Index]]
 
 
 class GenerationData(_Model):

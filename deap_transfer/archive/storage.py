@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 FORMAT = "deap_transfer.archive"
 VERSION = 1
 MAX_BYTES = 256 * 2**20
+MAX_LISTS = 10_000_000  # each takes 20 times as much memory as file
 MAX_HEIGHT = 1_000
 MAX_NODES = 100_000
 
@@ -212,9 +213,9 @@ def _check_trees(rows: list[list[int]], symbols: list[Symbol]) -> list[Symbol]:
 def write(path: StrPath, data: dict[str, Any]) -> None:
     """Write `data` as JSON, compressed if the name ends in ``.gz``."""
     content = json.dumps(data, separators=(",", ":"), allow_nan=False).encode()
-    if len(content) > MAX_BYTES:
+    if len(content) > MAX_BYTES or _count_lists(content) > MAX_LISTS:
         raise InputError(
-            f"the content is larger than the limit of {MAX_BYTES // 2**20} MiB; "
+            f"the content passes the limit of {MAX_BYTES // 2**20} MiB or {MAX_LISTS:,} lists; "
             "record fewer generations with Archive(pset, keep=...)",
             path,
         )
@@ -248,7 +249,13 @@ def _unzip(content: bytes) -> bytes:
         raise InputError("the compressed file is damaged or truncated") from None
 
 
+def _count_lists(content: bytes) -> int:
+    return content.count(b"[") + content.count(b"{")
+
+
 def _parse(content: bytes) -> Any:
+    if _count_lists(content) > MAX_LISTS:
+        raise InputError(f"the file holds more than the limit of {MAX_LISTS:,} lists")
     try:
         return json.loads(content)
     except RecursionError:

@@ -120,7 +120,7 @@ class Target:
         if options is None:
             options = self._choices[symbol.generic] = self._match(symbol.generic)
             if not options:
-                self.lost[str(symbol.generic)] = None
+                self.lost[str(symbol.generic)[:60]] = None
         return options
 
     def _match(self, symbol: Symbol) -> list[Option]:
@@ -175,7 +175,7 @@ class Target:
                     break
             else:
                 if not any(issubclass(each.ret, required) for each in choices[index]):
-                    self.lost[str(tree[index].generic)] = None
+                    self.lost[str(tree[index].generic)[:60]] = None
                 gone = tree.subtree(index)
                 nodes += self.grammar.grow(required, min(gone.height, room, REGROWN_HEIGHT))
                 index += len(gone)
