@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from deap import algorithms
+from scipy.stats import wilcoxon
+
+import deap_transfer as dt
+from deap_transfer import ucarp
+from deap_transfer.evolution import seeded
+from tests.training.problems import outcome
+
+QUICK = {"population": 60, "generations": 3}
+
+
+@pytest.fixture(scope="module")
+def town():
+    return ucarp.load_instance("town")
+
+
+def trees(*texts):
+    return [dt.parse(text, ucarp.primitive_set()) for text in texts]
+
+
+def test_threads_change_nothing_and_the_test_cost_is_on_the_held_out_samples(town):
+    result = ucarp.train(town, vehicles=3, seed=1, threads=1, **QUICK)
+    assert outcome(ucarp.train(town, vehicles=3, seed=1, threads=3, **QUICK)) == outcome(result)
+    held_out = ucarp.held_out_samples(town)
+    assert len(held_out) == 500
+    assert result.test_cost == ucarp.evaluate(town, [result.best], held_out, vehicles=3).mean()
+    assert not np.isin(town.sample(500, seed=0).cost, held_out.cost).any()
+
+
+def test_a_prototype_tree_gives_a_better_first_generation(town):
+    source = ucarp.train(town, population=256, generations=12).archive
+
+    def first_costs(transfer):
+        options = {"population": 100, "generations": 1, "transfer": transfer}
+        runs = (ucarp.train(town, town.vehicles - 1, seed=s, **options) for s in range(1, 9))
+        return [run.logbook[0]["mean"] for run in runs]
+
+    assert (
+        wilcoxon(first_costs(dt.PPT(source)), first_costs(None), alternative="less").pvalue < 0.05
+    )
+
+
+def test_fleet_sizes_are_averaged(town):
+    policy = trees("sub(CFH, RQ1)")
+    apart = [ucarp.problem(town, fleet).test_costs(policy) for fleet in (2, 4)]
+    assert ucarp.problem(town, [2, 4]).test_costs(policy) == pytest.approx(np.mean(apart))
+
+
+def test_instances_weigh_the_same_whatever_their_scale():
+    def ring(unit):
+        edges = [(1, 2, unit, 1), (2, 3, unit, 1), (3, 1, unit, 1)]
+        instance = ucarp.Instance.from_edges(edges, depot=1, capacity=9, vehicles=1)
+        return instance.with_uncertainty(demand_sd=0, cost_sd=0)
+
+    # Nearest first drives 3 units on the small ring.
+    costs = ucarp.problem([ring(1), ring(1000)]).test_costs(trees("CFH", "sub(0.0, CFH)"))
+    alone = ucarp.problem(ring(1)).test_costs(trees("CFH", "sub(0.0, CFH)"))
+    assert costs == pytest.approx(alone / 3)
+    assert costs[1] > costs[0] == 1
+
+
+def test_the_last_recorded_days_are_only_tested_on(town):
+    days, policy = town.sample(10, seed=5), trees("CFH")
+    costs = ucarp.evaluate(town, policy, days)[0]
+    routing = ucarp.problem(town, days=days)
+    assert set(routing.costs(policy, np.random.default_rng(0), 30)[0]) == set(costs[:8])
+    assert routing.test_costs(policy) == pytest.approx(costs[8:].mean())
+
+
+def test_training_with_a_foreign_function_warns_once():
+    instance = ucarp.Instance.from_edges(
+        [(1, 2, 1, 1), (2, 3, 1, 1)], depot=1, capacity=9, vehicles=1
+    )
+    pset = ucarp.primitive_set()
+    pset.addPrimitive(abs, 1)
+    with pytest.warns(dt.TransferWarning, match="plain simulator") as caught:
+        result = ucarp.train(instance, pset=pset, population=12, generations=2)
+    assert len(caught) == 1
+    assert "abs" in result.archive.summary()["symbols"]
+
+
+def test_the_toolbox_runs_in_deaps_own_loop(town):
+    toolbox = ucarp.toolbox(town, vehicles=3)
+    archive = dt.Archive(toolbox.pset)
+    with seeded(0):
+        population, _ = algorithms.eaSimple(
+            toolbox.population(n=40), toolbox, 0.8, 0.15, 4, halloffame=archive, verbose=False
+        )
+        seeds = dt.init_population(
+            toolbox.Individual, dt.PPT(archive), toolbox.pset, 10, fallback=toolbox.expr
+        )
+    assert len(archive.generations) == 5
+    assert max(tree.height for tree in population) <= 7
+    assert [tree.fitness.values for tree in population] == list(map(toolbox.evaluate, population))
+    before = toolbox.map(toolbox.evaluate, seeds)
+    toolbox.resample()
+    assert toolbox.map(toolbox.evaluate, seeds) != before
+    assert list(toolbox.map(len, ["ab"])) == [2]
