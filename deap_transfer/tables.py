@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from deap_transfer.errors import InputError
@@ -18,6 +18,8 @@ MAX_ROWS = 2_000_000
 MAX_TITLE_ROWS = 50
 
 _SEPARATORS = ",;\t| "
+# Marks the end of the text, since the csv module lets an open quote swallow the rest in silence.
+_END = "\ud800"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NO_VALUE = {"", "-", "na", "n/a", "null", "none"}
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.I)
@@ -212,10 +214,15 @@ def _find_header(
 
 def _records(text: str, separator: str, path: StrPath) -> Iterator[_Record]:
     """Yield each row that is not empty, with its first line and without empty cells at its end."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    rows = chain(io.StringIO(text, newline=""), [_END])
+    reader = csv.reader(rows, delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for record in reader:
+            if record and record[-1].endswith(_END):
+                if record != [_END] or reader.line_num > line:
+                    raise InputError("a quote in this row is never closed", path, line)
+                return
             cells = [cell.strip() for cell in record]
             while cells and not cells[-1]:
                 cells.pop()

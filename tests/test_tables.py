@@ -49,6 +49,7 @@ def test_a_point_in_a_comma_separated_file_is_a_decimal_point(tmp_path):
         ("name,size\na,1\nb\n", "line 3: column 'size': the cell is empty"),
         ("name,size,Size\na,1,2\n", "line 1: the column 'size' is there twice"),
         ("Title\nname,length\na,1\n", "line 2: the header lacks the column 'size'"),
+        ('name,size,note\na,1,"5 inch\nb,2,\n', "line 2: a quote in this row is never closed"),
         ("a,1\n", "no header row with the columns: name, size"),
         ("", "no header row"),
         ("name,size\n", "no rows below the header"),

@@ -5,6 +5,8 @@ Modules here import heavy libraries inside their commands, to keep the start qui
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -56,6 +58,7 @@ def _before_any_command(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. A user's mistake ends in one line and a non-zero status."""
     os.environ["MPLBACKEND"] = "Agg"  # Commands save plots and open no window.
+    atexit.register(gc.freeze)  # Collecting Numba's objects would only delay the exit.
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
         try:

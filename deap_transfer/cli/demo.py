@@ -89,7 +89,7 @@ def demo(
             ucarp.problem(network, threads=threads),
             source_settings,
             seed=seed,
-            on_generation=lambda row: advance(f"best cost {row['best']:.6g}"),
+            on_generation=lambda row: advance(f"best cost {row['best']:.7g}"),
         )
     source.archive.save(folder / _ARCHIVE)
     write_atomically(folder / _POLICY, f"{source.best}\n")
@@ -121,7 +121,7 @@ def _retrain(
     assert target.test_costs is not None
 
     def report(row: dict[str, Any]) -> None:
-        advance(f"best cost {row['best']:.6g}")
+        advance(f"best cost {row['best']:.7g}")
 
     curves: dict[str, list[np.ndarray]] = {way: [] for way in _LABELS}
     for seed in seeds:

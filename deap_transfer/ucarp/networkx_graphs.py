@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -96,11 +97,12 @@ def to_networkx(instance: Instance) -> nx.MultiGraph:
 def _edge(tail: Hashable, head: Hashable, data: Mapping[str, Any], cost: str, demand: str) -> Edge:
     def amount(name: str) -> float | None:
         try:
-            return None if data.get(name) is None else float(data[name])
+            value = math.nan if data.get(name) is None else float(data[name])
         except (TypeError, ValueError):
             raise InputError(
                 f"edge ({tail}, {head}): its {name}, {data[name]!r:.40}, is not a number"
             ) from None
+        return None if math.isnan(value) else value  # pandas writes NaN for an empty cell
 
     driving, load = amount(cost), amount(demand) or 0.0
     if driving is None:

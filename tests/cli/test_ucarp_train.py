@@ -51,7 +51,7 @@ def test_a_run_is_the_librarys_and_fills_its_folder():
     log = csv.DictReader((folder / "log.csv").read_text().splitlines())
     assert [float(row["best"]) for row in log] == expected.logbook.select("best")
     assert len(dt.Archive.load(folder / "archive.json.gz").generations) == 4
-    assert f"generation 4/4, best cost {expected.logbook[-1]['best']:.6g}, 0:00 left" in outcome.err
+    assert f"generation 4/4, best cost {expected.logbook[-1]['best']:.7g}, 0:00 left" in outcome.err
     scored = run("ucarp", "evaluate", folder, "--json").json["policies"][0]
     assert scored["mean"] == pytest.approx(expected.test_cost, rel=1e-12)
 

@@ -83,12 +83,8 @@ def load(folder, text):
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_every_dialect_gives_the_same_instance(tmp_path, dialect, habit):
     village = load(tmp_path, HABITS[habit](DIALECTS[dialect]))
-    assert (village.name, village.depot, village.capacity, village.vehicles) == (
-        "village",
-        0,
-        10,
-        2,
-    )
+    assert village.name == "village"
+    assert (village.depot, village.capacity, village.vehicles) == (0, 10, 2)
     assert village.ends.tolist() == [[0, 1], [1, 2], [2, 1], [3, 3], [2, 3], [3, 0]]
     assert village.cost.tolist() == [4, 5, 7, 2, 3, 6]
     assert village.demand.tolist() == [3, 6, 2, 1, 0, 0]

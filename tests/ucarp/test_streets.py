@@ -108,6 +108,7 @@ def test_a_graph_with_its_own_attribute_names():
     nx.set_edge_attributes(graph, 3, "length")
     nx.set_node_attributes(graph, {node: node for node in graph}, "pos")
     graph.edges[(0, 1), (1, 1)]["bins"] = 2
+    graph.edges[(0, 0), (1, 0)]["bins"] = math.nan
     instance = ucarp.from_networkx(graph, depot=(0, 0), capacity=5, cost="length", demand="bins")
     assert (instance.n_tasks, instance.vehicles) == (1, 1)
     assert instance.coordinates.tolist() == [list(node) for node in instance.nodes]

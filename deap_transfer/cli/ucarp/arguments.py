@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from deap_transfer.errors import InputError
 from deap_transfer.files import read_text
 
+if TYPE_CHECKING:
+    from deap_transfer.ucarp.runs import RunFolder
+
 INSTANCE_HELP = "A file, a built-in network (town, city) or a benchmark such as gdb1."
 POLICY_HELP = "An expression, a rule (nearest, ps1 to ps5), a run's folder, or a file."
+_MAX_POLICY_BYTES = 2**20
 NETWORK, UNCERTAINTY = "Network", "Uncertainty"
 
 DepotOption = Annotated[
@@ -37,22 +41,21 @@ def read_policy(text: str) -> str:
     from deap_transfer import Archive, parse
     from deap_transfer.ucarp.primitives import LANGUAGE, TERMINALS
     from deap_transfer.ucarp.rules import RULES
-    from deap_transfer.ucarp.runs import MAX_BYTES, RunFolder
 
     name, file = text.strip(), None
     # Unlike Path's methods, these take an expression that is too long for a file's name.
     is_folder, is_file = os.path.isdir(text), os.path.isfile(text)  # noqa: PTH112, PTH113
-    if name.lower() in RULES and not (is_folder and RunFolder(Path(text)).exists()):
+    if name.lower() in RULES and not (is_folder and _run_folder(Path(text)).exists()):
         return RULES[name.lower()]
     if is_folder:
-        run = RunFolder(Path(text))
+        run = _run_folder(Path(text))
         file = run.finished(run.policy)
     elif is_file:
         file = Path(text)
     if file and file.suffix.lower() in (".json", ".gz"):
         expression = str(Archive.load(file).final.at_rank(0))
     else:
-        expression = text if file is None else read_text(file, MAX_BYTES)
+        expression = text if file is None else read_text(file, _MAX_POLICY_BYTES)
     try:
         return str(parse(expression, LANGUAGE.pset))
     except InputError as error:
@@ -72,7 +75,11 @@ def archive_file(path: Path) -> Path:
     """Return the file itself, or the archive in a run's folder."""
     if not path.is_dir():
         return path
-    from deap_transfer.ucarp.runs import RunFolder
-
-    run = RunFolder(path)
+    run = _run_folder(path)
     return run.finished(run.archive)
+
+
+def _run_folder(path: Path) -> RunFolder:
+    from deap_transfer.ucarp.runs import RunFolder  # pydantic is slow to import
+
+    return RunFolder(path)

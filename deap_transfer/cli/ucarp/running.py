@@ -135,7 +135,7 @@ def _run(job: Job, inputs: Inputs, folder: RunFolder, options: RunOptions) -> No
         with progress(job.unit, getattr(job, job.length)) as advance:
 
             def report(row: Row) -> None:
-                advance(f"best cost {row['best']:.6g}", job.done(row))
+                advance(f"best cost {row['best']:.7g}", job.done(row))
 
             hooks = {"checkpoint": folder.checkpoint, "on_generation": report}
             result = job.learn(problem, inputs.archives, **hooks)
