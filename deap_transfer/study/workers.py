@@ -12,6 +12,7 @@ import multiprocessing
 import os
 import pickle
 import random
+import signal
 import threading
 import time
 import traceback
@@ -19,7 +20,8 @@ import uuid
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from importlib.metadata import version
 from itertools import islice
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -29,6 +31,8 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from deap_transfer.errors import InputError
 
+# A process may be killed from outside, through no fault of its task.
+ATTEMPTS = 2
 IDLE_SECONDS = 60
 CONNECT_SECONDS = 10
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -55,7 +59,7 @@ class Processes:
     """Worker processes on this machine, started as they are needed."""
 
     def __init__(self, count: int = 1) -> None:
-        self._count = count
+        self._count, self._closed, self._lock = count, False, threading.Lock()
         self._idle: list[ProcessPoolExecutor] = []
         self._started: list[ProcessPoolExecutor] = []
 
@@ -70,27 +74,31 @@ class Processes:
 
     def call(self, task: bytes) -> Outcome:
         """Run one pickled task. Several threads may call at once, and each gets a process."""
-        try:
-            executor = self._idle.pop()
-        except IndexError:
-            executor = ProcessPoolExecutor(
-                1,
-                timeout=IDLE_SECONDS,
-                initializer=_follow,
-                initargs=(os.getpid(),),
-                env=ONE_THREAD,
-            )
-            self._started.append(executor)
-        try:
-            outcome = executor.submit(_attempt, task).result()
-        except BrokenProcessPool as error:
-            return Outcome(error="its process crashed or was killed", traceback=str(error))
-        self._idle.append(executor)
-        return outcome
+        for _ in range(ATTEMPTS):
+            executor = self._free_executor()
+            with suppress(BrokenProcessPool):
+                outcome = executor.submit(_attempt, task).result()
+                self._idle.append(executor)
+                return outcome
+        return Outcome(error="its process crashed or was killed")
 
     def close(self) -> None:
+        with self._lock:
+            self._closed = True
         for executor in self._started:
             executor.shutdown(kill_workers=executor not in self._idle)
+
+    def _free_executor(self) -> ProcessPoolExecutor:
+        with self._lock:
+            if self._closed:
+                raise RuntimeError("the study has ended")
+            if self._idle:
+                return self._idle.pop()
+            executor = ProcessPoolExecutor(
+                1, timeout=IDLE_SECONDS, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD
+            )
+            self._started.append(executor)
+            return executor
 
 
 class Cluster:
@@ -98,7 +106,7 @@ class Cluster:
 
     def __init__(self, client: Any) -> None:
         self._client = client
-        self._token = uuid.uuid4().hex
+        self._token, self._version = uuid.uuid4().hex, version("deap_transfer")
 
     def run(self, tasks: Iterable[tuple[Label, Task]]) -> Iterator[tuple[Label, Outcome]]:
         from distributed import KilledWorker, as_completed
@@ -110,7 +118,9 @@ class Cluster:
             # Tasks carry archives, so only a few wait at the scheduler.
             room = 2 * max(1, sum(self._client.nthreads().values())) - len(labels)
             for label, task in islice(waiting, max(0, room)):
-                future = self._client.submit(_on_cluster, self._token, _pickled(task), pure=False)
+                future = self._client.submit(
+                    _on_cluster, self._token, self._version, _pickled(task), pure=False
+                )
                 labels[future] = label
                 finished.add(future)
 
@@ -127,6 +137,13 @@ class Cluster:
             yield labels.pop(future), outcome
             top_up()
 
+    def close(self) -> None:
+        # If the cluster has gone, so have its processes.
+        with suppress(Exception):
+            self._client.run(
+                _release, self._token, on_error="ignore", callback_timeout=CONNECT_SECONDS
+            )
+
 
 @contextmanager
 def cluster(address: str) -> Iterator[Cluster]:
@@ -139,27 +156,35 @@ def cluster(address: str) -> Iterator[Cluster]:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
+    with client, closing(Cluster(client)) as workers:
         if not client.nthreads():
             warnings.warn(
                 f"waiting for a worker: start one with dask worker {address}", stacklevel=2
             )
-        yield Cluster(client)
+        yield workers
 
 
 # On a Dask worker: each study's own processes, so that none meets another's modules.
 _processes_by_study: defaultdict[str, Processes] = defaultdict(Processes)
 
 
-def _on_cluster(study: str, task: bytes) -> Outcome:
+def _on_cluster(study: str, wanted: str, task: bytes) -> Outcome:
+    if (installed := version("deap_transfer")) != wanted:
+        return Outcome(error=f"a Dask worker has deap_transfer {installed}, not {wanted}")
     # Dask marks its workers as daemons, which may start no process, lest it outlive them.
-    # Ours end with their parent: see `_follow`.
+    # Ours end with their parent: see `_serve`.
     multiprocessing.current_process().daemon = False
     return _processes_by_study[study].call(task)
 
 
-def _follow(parent: int) -> None:
-    """End this process when its parent has gone, even if that was killed."""
+def _release(study: str) -> None:
+    _processes_by_study.pop(study, Processes()).close()
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C and stdout to the parent, and end when it has gone, even if it was killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -112,6 +113,21 @@ def test_a_dask_cluster_needs_no_shared_files_and_may_lose_a_worker(unbroken, tm
     nanny.wait(60)
     assert not results.failures
     assert tables(results) == tables(unbroken[1])
+
+
+def test_a_task_is_tried_again_if_its_process_is_killed_once(tmp_path):
+    def task():
+        if not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return 42
+
+    with closing(workers.Processes()) as processes:
+        assert list(processes.run([("one", task)])) == [("one", workers.Outcome(42))]
+
+
+def test_a_dask_worker_of_another_version_does_no_run():
+    assert "not 0.0.1" in workers._on_cluster("study", "0.0.1", b"").error
 
 
 def test_a_scheduler_that_is_not_there_is_one_message(monkeypatch):
