@@ -23,6 +23,7 @@ from deap_transfer.operators import as_expr
 from deap_transfer.parsing import parse
 from deap_transfer.population import init_population
 from deap_transfer.problem import Problem
+from deap_transfer.retraining import retrain
 from deap_transfer.settings import Settings
 from deap_transfer.training import Result, train
 
@@ -52,5 +53,6 @@ __all__ = [
     "make_method",
     "parse",
     "register_method",
+    "retrain",
     "train",
 ]

@@ -8,6 +8,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -195,16 +196,22 @@ class Trainer:
         del recipe["generations"]
         return recipe
 
+    @cached_property
     def probe(self) -> str:
-        cost = self.problem.costs(self.champions[:1], sample_stream(Stream.TRAINING, self.seed), 1)
-        return f"{np.ravel(cost)[0]:.9g}"
+        """The first champion's cost on one sample; empty if that cannot be repeated."""
+        costs = set()
+        for _ in range(2):
+            with seeded(0):
+                rng = sample_stream(Stream.TRAINING, self.seed)
+                costs.add(f"{np.ravel(self.problem.costs(self.champions[:1], rng, 1))[0]:.9g}")
+        return costs.pop() if len(costs) == 1 else ""
 
     def state(self) -> State:
         from deap_transfer.checkpoint import State
 
         return State.model_construct(
             recipe=self.recipe(),
-            probe=self.probe(),
+            probe=self.probe,
             log=list(self.logbook),
             archive=self.archive.to_data(),
             champions=Archive.from_population(self.champions, self.problem.pset).to_data(),
@@ -231,7 +238,7 @@ class Trainer:
             row.keys() != set(self.logbook.header) for row in state.log
         ):
             raise InputError("the checkpoint's log is damaged", path)
-        if self.probe() != state.probe:
+        if self.probe != state.probe:
             raise InputError("the checkpoint is of another problem: its costs differ", path)
         self.logbook.extend(state.log)
         self.evaluations = int(state.log[-1]["evaluations"])

@@ -91,17 +91,19 @@ class Day:
         if not candidates:
             vehicle.errand, vehicle.free_at = Errand.HOME, self.depot
             return
+        chosen = self.choose(vehicle, candidates)
+        self.unassigned = [arc for arc in self.unassigned if arc.edge != chosen.edge]
+        vehicle.errand, vehicle.arc, vehicle.left = Errand.TO_TASK, chosen, 1.0
+        vehicle.free_at = chosen.head
 
+    def choose(self, vehicle: Vehicle, candidates: list[Arc]) -> Arc:
         def rank(arc: Arc) -> tuple[bool, float, int, int]:
             terminals = (self.terminal(name, vehicle, arc) for name in self.priority.terminals)
             priority = self.priority.function(*terminals)
             unranked = math.isnan(priority)
             return unranked, 0.0 if unranked else priority, arc.tail, arc.head
 
-        chosen = min(candidates, key=rank)
-        self.unassigned = [arc for arc in self.unassigned if arc.edge != chosen.edge]
-        vehicle.errand, vehicle.arc, vehicle.left = Errand.TO_TASK, chosen, 1.0
-        vehicle.free_at = chosen.head
+        return min(candidates, key=rank)
 
     def is_worthwhile(self, vehicle: Vehicle, arc: Arc) -> bool:
         """Whether the task should fit, and is not as near by way of the depot."""

@@ -12,13 +12,15 @@ from deap import gp
 from deap_transfer import training
 from deap_transfer.errors import InputError
 from deap_transfer.files import StrPath
+from deap_transfer.kernel.choices import choices
 from deap_transfer.problem import Problem, Stream, Trees, sample_stream
 from deap_transfer.ucarp.evaluation import compiled_costs, plain_costs, runs_compiled
 from deap_transfer.ucarp.instance import Instance
 from deap_transfer.ucarp.loading import load_instance
-from deap_transfer.ucarp.primitives import primitive_set
+from deap_transfer.ucarp.primitives import LANGUAGE, primitive_set
 from deap_transfer.ucarp.rules import RULES
 from deap_transfer.ucarp.samples import Samples, checked_samples
+from deap_transfer.ucarp.situations import WATCHED_RULES, typical_situations
 
 TEST_SAMPLES = 500
 _HELD_OUT_DAYS = 0.2
@@ -66,8 +68,9 @@ class _Routing:
 
     def __init__(self, cases: list[_Case], pset: gp.PrimitiveSetTyped, threads: int | None) -> None:
         self._cases = cases
+        self.is_compiled = runs_compiled(pset)
         self._simulate: Any = partial(plain_costs, pset=pset)
-        if runs_compiled(pset):
+        if self.is_compiled:
             self._simulate = partial(compiled_costs, threads=threads)
         # Else the largest network would decide alone.
         self._relative = len({case.instance for case in cases}) > 1
@@ -77,6 +80,14 @@ class _Routing:
 
     def test_costs(self, trees: Trees) -> np.ndarray:
         return self._mean(trees, [case.test_days for case in self._cases]).mean(axis=1)
+
+    @cached_property
+    def _situations(self) -> np.ndarray:
+        return np.hstack([typical_situations(case.instance, case.fleet) for case in self._cases])
+
+    def behaviour(self, trees: Trees) -> np.ndarray:
+        forest, positions = LANGUAGE.encode(trees)
+        return choices(forest, self._situations)[positions]
 
     def _mean(self, trees: Trees, samples: list[Samples]) -> np.ndarray:
         costs = [
@@ -135,7 +146,15 @@ def problem(
     pset = pset or primitive_set()
     cases = [_Case(each, fleet, days) for each in instances for fleet in fleets]
     routing = _Routing(cases, pset, threads)
-    return Problem(pset, routing.costs, routing.test_costs)
+    if not routing.is_compiled:
+        return Problem(pset, routing.costs, routing.test_costs)
+    return Problem(
+        pset,
+        routing.costs,
+        routing.test_costs,
+        behaviour=routing.behaviour,
+        behaviour_cost=len(WATCHED_RULES),
+    )
 
 
 def _listed(name: str, value: Any) -> list[Any]:

@@ -1,0 +1,39 @@
+"""Typical decisions on an instance, by which policies can be told apart."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from deap_transfer.kernel.choices import CANDIDATES
+from deap_transfer.problem import Stream, sample_stream
+from deap_transfer.ucarp.instance import Instance
+from deap_transfer.ucarp.plain import Arc, Day, Vehicle
+from deap_transfer.ucarp.policies import as_priority
+from deap_transfer.ucarp.primitives import TERMINALS
+
+WATCHED_RULES = ("ps1", "ps2", "ps3", "ps4", "ps5")
+_SITUATIONS = 96
+_NEAREST = 6  # good policies choose among the nearest arcs; the other candidates are random
+
+
+def typical_situations(instance: Instance, fleet: int) -> np.ndarray:
+    """``[terminal, situation, candidate]``, from one day under each of the `WATCHED_RULES`."""
+    rng = sample_stream(Stream.SITUATIONS)
+    share = 1.5 * _SITUATIONS / (len(WATCHED_RULES) * instance.n_tasks)
+    seen: list[list[list[float]]] = []
+
+    class Watched(Day):
+        def choose(self, vehicle: Vehicle, candidates: list[Arc]) -> Arc:
+            if not seen or rng.random() < share:
+                by_distance = sorted(candidates, key=lambda arc: self.dist(vehicle.node, arc.tail))
+                far = rng.permutation(np.arange(_NEAREST, len(candidates)))
+                picks = [*by_distance[:_NEAREST], *(by_distance[index] for index in far)]
+                # In the order that breaks ties. Repeats of the last one are never chosen.
+                arcs = sorted(picks[:CANDIDATES])
+                arcs += arcs[-1:] * (CANDIDATES - len(arcs))
+                seen.append([[self.terminal(t, vehicle, arc) for arc in arcs] for t in TERMINALS])
+            return super().choose(vehicle, candidates)
+
+    for rule, sample in zip(WATCHED_RULES, instance.sample(len(WATCHED_RULES), rng), strict=True):
+        Watched(instance, as_priority(rule, None), sample, fleet).run()
+    return rng.permutation(np.array(seen))[:_SITUATIONS].transpose(1, 0, 2)

@@ -1,0 +1,170 @@
+import json
+import operator
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from deap import gp
+
+import deap_transfer as dt
+from deap_transfer import checkpoint, ucarp
+from deap_transfer.evolution import seeded
+from deap_transfer.individuals import random_trees
+from deap_transfer.retraining.plan import make_plan
+from deap_transfer.retraining.race import Heat, noise, price, race, relative_to
+from deap_transfer.ucarp.primitives import TERMINALS
+from deap_transfer.ucarp.situations import typical_situations
+from tests.training.problems import Interrupt, outcome, regression, stop_at
+
+NAN = np.nan
+
+
+def archive_of(pset, *texts):
+    return dt.Archive.from_population([dt.parse(text, pset) for text in texts], pset)
+
+
+def test_a_race_drops_the_worse_half_but_never_a_pacer():
+    true_costs = np.array([9.0, 4, NAN, 1, 3])
+    heats = [Heat(4, 1), Heat(2, 1), Heat(1, 2)]
+    costs = race(lambda running, n: true_costs[running, None].repeat(n, 1), heats, pacers=1)
+    expected = [
+        [9, 9, 9, 9],
+        [4, NAN, NAN, NAN],
+        [np.inf, NAN, NAN, NAN],
+        [1] * 4,
+        [3, 3, NAN, NAN],
+    ]
+    np.testing.assert_array_equal(costs, expected)
+    assert price(heats, pacers=1) == 12 == (~np.isnan(costs)).sum()
+
+
+def test_a_hard_sample_is_not_held_against_those_who_met_it():
+    costs = np.array([[10.0, 16], [20, 26], [30, NAN]])
+    usual = np.array([[11.0], [21]])
+    np.testing.assert_array_equal(
+        relative_to(costs, costs[:2], usual), [[11, 11], [21, 21], [31, NAN]]
+    )
+    np.testing.assert_array_equal(relative_to(costs, costs), [[13, 13], [23, 23], [33, NAN]])
+    assert noise(costs) == 0
+    assert noise(np.random.default_rng(0).normal(np.arange(99), 2, (99, 99))) == pytest.approx(
+        2, 0.05
+    )
+
+
+@pytest.mark.parametrize("noisy", [True, False])
+def test_every_plan_spends_nearly_all_of_its_budget_and_no_more(noisy):
+    for budget in [*range(250, 3000, 7), 25_600, 256_000, 10**8]:
+        plan = make_plan(budget, noisy)
+        broods = plan.generations - 1 - bool(plan.final)
+        spent = price(plan.opening) + broods * price(plan.regular, plan.pacers) + price(plan.final)
+        assert broods >= 0
+        assert all(heat.samples for heat in plan.final)
+        assert 0.9 * budget <= spent <= budget
+
+
+def test_every_evaluation_is_counted_and_no_behaviour_is_tried_twice():
+    problem, points, tried, spent = regression(), [-0.7, 0.2, 0.9], {}, []
+
+    def behaviour(trees):
+        return np.array([[gp.compile(tree, problem.pset)(x) for x in points] for tree in trees])
+
+    def costs(trees, rng, count):
+        spent.append(len(trees) * count)
+        for tree, row in zip(trees, behaviour(trees), strict=True):
+            assert tried.setdefault(row.tobytes(), str(tree)) == str(tree)
+        return problem.costs(trees, rng, count)
+
+    counted = dt.Problem(problem.pset, costs, behaviour=behaviour, behaviour_cost=7)
+    result = dt.retrain(counted, budget=1500)
+    assert 1400 < sum(spent) + 7 == result.logbook[-1]["evaluations"] <= 1500
+
+
+def test_a_tree_of_an_early_generation_is_found_again_under_another_name():
+    problem, source_set = regression(), gp.PrimitiveSet("old", 1)
+    source_set.addPrimitive(operator.add, 2)
+    source_set.addPrimitive(operator.mul, 2)
+    source = dt.Archive(source_set)
+    for text in ("add(ARG0, mul(ARG0, mul(ARG0, ARG0)))", "ARG0", "ARG0"):
+        source.update([dt.parse(text, source_set)])
+    result = dt.retrain(problem, source, budget=500, rename={"ARG0": "x"})
+    assert result.test_cost < 1e-12
+
+
+def test_a_deap_evaluator_is_called_once_for_each_tree():
+    pset, calls = regression().pset, []
+
+    def evaluate(tree):
+        calls.append(str(tree))
+        value = gp.compile(tree, pset)(2.0)
+        return (NAN if value > 50 else -abs(value - 7),)
+
+    problem = dt.Problem.from_evaluator(pset, evaluate, maximise=True)
+    result = dt.retrain(problem, archive_of(pset, "x"), budget=600)
+    assert len(set(calls)) == len(calls) == result.logbook[-1]["evaluations"] <= 600
+    assert -evaluate(result.best)[0] == result.logbook[-1]["best"] < result.logbook[0]["best"]
+    assert result.logbook.select("best") == sorted(result.logbook.select("best"), reverse=True)
+
+
+def test_a_problem_with_few_behaviours_or_no_finite_cost_still_ends():
+    pset = regression().pset
+    problem = dt.Problem(
+        pset,
+        lambda trees, rng, count: np.full((len(trees), count), NAN),
+        behaviour=lambda trees: np.zeros((len(trees), 1)),
+    )
+    assert dt.retrain(problem, budget=900).logbook[-1]["best"] == np.inf
+
+
+@pytest.mark.parametrize("stop", [0, 2, 5])
+def test_a_resumed_retraining_equals_an_unbroken_one(tmp_path, monkeypatch, stop):
+    monkeypatch.setattr(checkpoint, "_SECONDS_BETWEEN", 0)
+    monkeypatch.setattr(checkpoint, "_WORK_PER_SAVE", 0)
+    problem = regression(np.sin)
+    source, file = archive_of(problem.pset, "x", "mul(x, 0.5)"), tmp_path / "state.json"
+    with pytest.raises(Interrupt):
+        dt.retrain(problem, source, budget=2000, checkpoint=file, on_generation=stop_at(stop))
+    resumed = dt.retrain(problem, source, budget=2000, checkpoint=file)
+    assert outcome(resumed) == outcome(dt.retrain(problem, source, budget=2000))
+    with pytest.raises(dt.InputError, match="budget=3000"):
+        dt.retrain(problem, source, budget=3000, checkpoint=file)
+
+
+def test_a_version_1_checkpoint_of_a_retraining_goes_on(tmp_path):
+    file = Path(shutil.copy(Path(__file__).parent / "samples/retraining-v1.json", tmp_path))
+    stored = json.loads(file.read_text())["log"]
+    result = dt.retrain(regression(), budget=700, max_height=2, checkpoint=file)
+    assert result.logbook[:1] == stored
+    assert len(result.logbook) > 2
+
+
+def test_bad_input_is_named():
+    with pytest.raises(dt.InputError, match="budget must be a whole number of at least 500"):
+        dt.retrain(regression(), budget=10)
+    with pytest.raises(dt.InputError, match="Archive.load"):
+        dt.retrain(regression(), "source.json")
+    with pytest.raises(dt.InputError, match="one objective, not 2"):
+        dt.retrain(dt.Problem.from_evaluator(regression().pset, lambda tree: (1, 2)))
+
+
+def test_routing_behaviour_is_what_deap_would_choose():
+    town, pset = ucarp.load_instance("town"), ucarp.primitive_set(list(TERMINALS))
+    with seeded(0):
+        new_tree = random_trees(pset, 3)
+        trees = [gp.PrimitiveTree(new_tree()) for _ in range(15)] + [dt.parse("0.5", pset)]
+    situations = typical_situations(town, town.vehicles).transpose(1, 2, 0).tolist()
+    for tree, chosen in zip(trees, ucarp.problem(town).behaviour(trees), strict=True):
+        policy = gp.compile(tree, pset)
+        priorities = np.array([[policy(*arc) for arc in arcs] for arcs in situations])
+        assert (np.where(np.isnan(priorities), np.inf, priorities).argmin(axis=1) == chosen).all()
+
+
+def test_retrained_routing_beats_every_classic_rule_on_any_number_of_threads():
+    town = ucarp.load_instance("town")
+    problem = ucarp.problem(town, threads=1)
+    result = dt.retrain(problem, budget=5000)
+    rules = ucarp.evaluate(town, ucarp.RULES, ucarp.held_out_samples(town)).mean(axis=1)
+    assert result.test_cost < rules.min()
+    threaded = replace(problem, costs=ucarp.problem(town, threads=3).costs)
+    assert outcome(dt.retrain(threaded, budget=5000)) == outcome(result)
