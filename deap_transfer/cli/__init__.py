@@ -11,12 +11,11 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, Any, NoReturn
 
 import typer
 
+from deap_transfer.cli import binpack, study, ucarp
 from deap_transfer.cli.common import note, say
 from deap_transfer.cli.demo import demo
 from deap_transfer.cli.show import show
@@ -28,9 +27,9 @@ _UsageError: Any = typer.BadParameter.__base__
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
 app.command()(show)
-for _group in ("ucarp", "binpack", "study"):
-    if find_spec(f"deap_transfer.cli.{_group}"):
-        app.add_typer(import_module(f"deap_transfer.cli.{_group}").app, name=_group)
+app.add_typer(ucarp.app, name="ucarp")
+app.add_typer(binpack.app, name="binpack")
+app.add_typer(study.app, name="study")
 
 
 def _print_version(wanted: bool) -> None:
