@@ -29,7 +29,11 @@ def require_method(method: Any) -> Method:
 
 def seeds_from(method: Method, target: Target, count: int) -> Iterator[Seed]:
     """Yield up to `count` of a method's trees, each a valid tree of the target's own."""
-    for seed in islice(method(target, count), count):
+    seeds = islice(method(target, count), count)
+    if getattr(type(method), "_yields_sound_trees", False):
+        yield from seeds
+        return
+    for seed in seeds:
         if isinstance(seed, Record):
             yield target.bind_record(seed)
             continue

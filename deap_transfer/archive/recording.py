@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from operator import attrgetter, iadd, is_
 from typing import Any
 
@@ -28,7 +28,7 @@ class Snapshot(Sequence[Tree]):
     def __init__(self, trees: Sequence[Any], vocabulary: Vocabulary | None = None) -> None:
         fixed = {s.name for s in chain(*vocabulary.symbols.values())} if vocabulary else ()
         try:
-            self._bounds = np.cumsum([0, *map(len, trees)])
+            self._bounds = np.fromiter(accumulate(map(len, trees), initial=0), np.intp)
             nodes = np.fromiter(reduce(iadd, trees, []), object, self._bounds[-1])
             distinct, self._codes = _number(nodes)
             self._symbols = np.fromiter((symbol_of(node, fixed) for node in distinct), object)
@@ -74,10 +74,11 @@ def _number(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def read_fitness(individuals: Sequence[Any]) -> tuple[tuple[Fitness, ...], tuple[float, ...]]:
     """Return each individual's fitness values (none if they are not set), and the weights."""
-    if not all(hasattr(individual, "fitness") for individual in individuals):
+    try:
+        weighted = list(map(attrgetter("fitness.wvalues"), individuals))
+    except AttributeError:  # bare trees
         return ((),) * len(individuals), ()
     weights = tuple(map(float, individuals[0].fitness.weights))
-    weighted = list(map(attrgetter("fitness.wvalues"), individuals))
     try:
         table = np.fromiter(chain.from_iterable(weighted), float)
     except (TypeError, ValueError):  # an evaluator may return arrays of one value
@@ -85,7 +86,7 @@ def read_fitness(individuals: Sequence[Any]) -> tuple[tuple[Fitness, ...], tuple
     # `fitness.values` does the same one by one, and fails on a weight of zero.
     columns = (table.reshape(-1, len(weights)) / [weight or 1.0 for weight in weights]).T
     rows = zip(*columns.tolist(), strict=True)
-    return tuple([next(rows) if each else () for each in weighted]), weights
+    return tuple(rows if all(weighted) else (next(rows) if w else () for w in weighted)), weights
 
 
 class OffspringWatch:

@@ -36,6 +36,7 @@ class TreeByTree(ABC):
     """A method that makes each tree of an ADF individual on its own."""
 
     fraction = 0.5
+    _yields_sound_trees = True  # new and valid, so `seeds_from` need not check and copy them
 
     @abstractmethod
     def _trees(self, target: Target, count: int) -> Iterable[gp.PrimitiveTree]:

@@ -19,7 +19,8 @@ from deap_transfer.archive.trees import type_name
 from deap_transfer.errors import InputError, require_count
 from deap_transfer.files import StrPath
 from deap_transfer.methods.base import Source, TreeByTree, archives_of, top_half
-from deap_transfer.methods.prototype import Context, Estimator, Path, Prototype, Sampler
+from deap_transfer.methods.prototype import Context, Estimator, Path, Prototype
+from deap_transfer.methods.sampler import Sampler
 from deap_transfer.methods.simplify import simplified
 
 FORMAT = "deap_transfer.ppt"

@@ -1,22 +1,16 @@
-"""The counts behind a probabilistic prototype tree, and sampling from them."""
+"""The counts behind a probabilistic prototype tree."""
 
 from __future__ import annotations
 
 import math
-import random
-from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import chain
 from typing import NamedTuple
 
-from deap import gp
-
-from deap_transfer.archive import Symbol, Target, Tree
-from deap_transfer.archive.grammar import Node, Option
+from deap_transfer.archive import Symbol, Tree
 from deap_transfer.archive.records import Vocabulary
-from deap_transfer.archive.trees import type_name
 
 Path = tuple[int, ...]
 
@@ -50,23 +44,27 @@ class Prototype:
 
     def __init__(self, trees: Iterable[Tree], vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
-        self._seen: list[Counter[tuple[Context, Symbol]]] = [Counter()]
+        self._seen: list[dict[tuple[Context, Symbol], int]] = [defaultdict(int)]
         self._children: list[list[int]] = [[]]
+        below: dict[Symbol, list[Context]] = {}
         for tree, copies in Counter(trees).items():
-            self._add(tree, copies)
+            positions, contexts = [0], [Context(vocabulary.returns)]
+            for symbol in tree:
+                position = positions.pop()
+                self._seen[position][contexts.pop(), symbol] += copies
+                if symbol.arity:
+                    if symbol not in below:
+                        below[symbol] = [Context(arg, symbol.name) for arg in symbol.args][::-1]
+                    positions += self._make_children(position, symbol.arity)[::-1]
+                    contexts += below[symbol]
 
-    def _add(self, tree: Tree, copies: int) -> None:
-        pending = [(0, Context(self.vocabulary.returns))]
-        for symbol in tree:
-            position, context = pending.pop()
-            self._seen[position][context, symbol] += copies
-            children = self._children[position]
-            while len(children) < symbol.arity:
-                children.append(len(self._seen))
-                self._seen.append(Counter())
-                self._children.append([])
-            for index in reversed(range(symbol.arity)):
-                pending.append((children[index], Context(symbol.args[index], symbol.name)))
+    def _make_children(self, position: int, count: int) -> list[int]:
+        children = self._children[position]
+        while len(children) < count:
+            children.append(len(self._seen))
+            self._seen.append(defaultdict(int))
+            self._children.append([])
+        return children[:count]
 
     def child(self, position: int | None, index: int) -> int | None:
         """Return the position of a child."""
@@ -88,18 +86,18 @@ class Prototype:
             yield path
             pending += [((*path, i), c) for i, c in enumerate(self._children[position])][::-1]
 
-    def counts(self, position: int | None, given: Context) -> Counter[Symbol]:
+    def counts(self, position: int | None, given: Context) -> dict[Symbol, int]:
         """Count the symbols that stood at a position in a context."""
-        counts: Counter[Symbol] = Counter()
+        counts: dict[Symbol, int] = defaultdict(int)
         if position is not None:
             for (context, symbol), count in self._seen[position].items():
                 if context.matches(given):
                     counts[symbol] += count
         return counts
 
-    def totals(self) -> Counter[Symbol]:
+    def totals(self) -> dict[Symbol, int]:
         """Count the symbols at all positions together."""
-        totals: Counter[Symbol] = Counter()
+        totals: dict[Symbol, int] = defaultdict(int)
         for (_, symbol), count in chain.from_iterable(seen.items() for seen in self._seen):
             totals[symbol] += count
         return totals
@@ -158,113 +156,3 @@ class Prototype:
 
     def __len__(self) -> int:
         return len(self._seen)
-
-
-# A place to fill: position, context, the target's required type, and the height left.
-_Place = tuple[int | None, Context, type, int]
-
-
-class _Choice(NamedTuple):
-    option: Option
-    source: Symbol | None  # what was learned, if the option came from the counts
-    below: tuple[_Place, ...]
-
-
-class Sampler:
-    """Draws trees of one target's primitive set from a prototype."""
-
-    def __init__(self, prototype: Prototype, estimator: Estimator, target: Target) -> None:
-        self._prototype, self._estimator, self._target = prototype, estimator, target
-        self._leaves = prototype.leaves()
-        target.look_up(prototype.totals())
-        self._tables: dict[_Place, tuple[list[_Choice], list[float]]] = {}
-        self._entries: dict[type, list[int]] = {}
-
-    def draw(self, type_: type, room: int, path: Path = ()) -> list[Node]:
-        """Draw a subtree for the position at `path`, in prefix order."""
-        position = self._prototype.find(path) if path else self._entry(type_)
-        pending: list[_Place] = [(position, Context(type_name(type_)), type_, room)]
-        nodes, tables, keep_constants = [], self._tables, self._estimator.keep_constants
-        while pending:
-            place = pending.pop()
-            choices, bounds = tables.get(place) or tables.setdefault(place, self._table(place))
-            index = bisect(bounds, random.random() * bounds[-1], 0, len(bounds) - 1)
-            option, source, below = choices[index]
-            nodes.append(option.make(source if keep_constants else None))
-            pending += below
-        return nodes
-
-    def mutate(self, individual: gp.PrimitiveTree) -> tuple[gp.PrimitiveTree]:
-        """Draw the subtree at a random node again, from that node's own position."""
-        index = random.randrange(len(individual))
-        paths: list[Path] = [()]
-        for node in individual[:index]:
-            path = paths.pop()
-            paths += [(*path, child) for child in reversed(range(node.arity))]
-        type_ = individual[index].ret if index else self._target.type_
-        room = max(self._target.max_height - len(paths[-1]), self._target.grammar.lowest(type_))
-        individual[individual.searchSubtree(index)] = self.draw(type_, int(room), paths[-1])
-        return (individual,)
-
-    def _entry(self, type_: type) -> int:
-        """Start at the root, unless mutation asks for a type that only stood lower down."""
-        if type_ is self._target.pset.ret:
-            return 0
-        if type_ not in self._entries:
-            counts = (self._prototype.counts(p, Context()) for p in range(len(self._prototype)))
-            self._entries[type_] = [
-                position
-                for position, each in enumerate(counts)
-                if self._bound(each, type_, math.inf)
-            ]
-        entries = self._entries[type_]
-        return 0 if not entries or entries[0] == 0 else random.choice(entries)
-
-    def _table(self, place: _Place) -> tuple[list[_Choice], list[float]]:
-        position, _, _, room = place
-        weights = self._weights(place)
-        choices = []
-        for option, source in weights:
-            known = source or option.symbol
-            parent = known.name if self._estimator.condition_on_parent else None
-            below = [
-                (self._prototype.child(position, i), Context(known.args[i], parent), arg, room - 1)
-                for i, arg in enumerate(option.args)
-            ]
-            choices.append(_Choice(option, source, tuple(reversed(below))))
-        return choices, list(accumulate(weights.values()))
-
-    def _weights(self, place: _Place) -> dict[tuple[Option, Symbol | None], float]:
-        """Weigh the options for a place by the most specific evidence that leaves any."""
-        position, context, type_, room = place
-        target = self._target
-        fitting = [each for each in target.grammar.giving(type_) if each.height <= room]
-        smoothing = self._estimator.smoothing
-        for given in dict.fromkeys([context, Context(context.required), Context()]):
-            counts = self._prototype.counts(position, given)
-            weights = self._bound(counts, type_, room)
-            if counts and smoothing:
-                weights |= {(option, None): smoothing for option in fitting}
-            if weights:
-                return weights
-        # The target lacks all that stood here. A stand-in keeps what was learned further down.
-        arities = {symbol.arity for symbol in counts if not target.choices(symbol)}
-        if stand_ins := [option for option in fitting if len(option.args) in arities]:
-            return {(option, None): 1.0 for option in stand_ins}
-        # At the height limit, or beyond the learned positions: end the branch.
-        lowest = target.grammar.lowest(type_)
-        return self._bound(self._leaves, type_, 0) or {
-            (option, None): 1.0 for option in fitting if option.height == lowest
-        }
-
-    def _bound(
-        self, counts: Counter[Symbol], type_: type, room: float
-    ) -> dict[tuple[Option, Symbol | None], float]:
-        weights: dict[tuple[Option, Symbol | None], float] = {}
-        for symbol, count in counts.items():
-            for option in self._target.choices(symbol):
-                if option.height <= room and issubclass(option.ret, type_):
-                    key = (option, symbol if self._estimator.keep_constants else symbol.generic)
-                    weights[key] = weights.get(key, 0) + count
-                    break
-        return weights
