@@ -18,6 +18,11 @@ _TRIES_FOR_A_NEW_TREE = 100
 class Cost(base.Fitness):
     weights = (-1.0,)
 
+    def __init__(self, values: tuple[float, ...] = ()) -> None:
+        # DEAP's own checks the weights anew for each individual, which takes longer than the rest.
+        if values:
+            self.values = values
+
 
 class Individual(gp.PrimitiveTree):
     """A tree with a cost. Unlike a `creator` class, it pickles without touching global state."""

@@ -116,7 +116,7 @@ def select(individuals: Sequence[Any], k: int, tournsize: int) -> list[Any]:
 class Breeder:
     """Makes a generation's children, each by one of crossover, mutation and reproduction.
 
-    It remembers the measures of its last children, so nothing else may change them.
+    It remembers the measures of its last parents and children, so nothing else may change them.
     """
 
     def __init__(self, grow: Grow, settings: Settings) -> None:
@@ -128,7 +128,8 @@ class Breeder:
         parents = map(self._measured, winners)
         trees = [self._child(parents) for _ in range(n)]
         children = [type(population[0])(tree.nodes) for tree in trees]
-        self._known = {id(pair[0]): pair for pair in zip(children, trees, strict=True)}
+        self._known = {key: self._known[key] for key in self._known.keys() & map(id, population)}
+        self._known |= {id(pair[0]): pair for pair in zip(children, trees, strict=True)}
         return children
 
     def _measured(self, tree: Any) -> _Measured:

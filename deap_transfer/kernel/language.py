@@ -87,14 +87,14 @@ class Language:
 
     def _walk(self, tree: gp.PrimitiveTree, known: dict[int, int]) -> _Encoded:
         """A population shares its node objects, so `known` keeps the code of each by its id."""
-        try:
-            codes = bytes(map(known.__getitem__, map(id, tree)))
-        except KeyError:
-            known.update({id(node): self._code(node) for node in tree if id(node) not in known})
-            return self._walk(tree, known)
+        codes = bytes(map(known.get, map(id, tree), repeat(CONSTANT)))
         constants, position = [], -1
         while (position := codes.find(CONSTANT, position + 1)) >= 0:
-            constants.append(float(tree[position].value))
+            value = getattr(tree[position], "value", "")
+            if isinstance(value, str):  # no constant, but a node that was not yet known
+                known.update({id(node): self._code(node) for node in tree})
+                return self._walk(tree, known)
+            constants.append(float(value))
         return codes, tuple(constants)
 
     def _code(self, node: gp.Primitive | gp.Terminal) -> int:

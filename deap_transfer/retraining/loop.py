@@ -16,7 +16,7 @@ from deap_transfer.methods.base import Source, archives_of
 from deap_transfer.problem import Problem, Stream, sample_stream
 from deap_transfer.retraining.novelty import Novelty
 from deap_transfer.retraining.plan import DEFAULT_BUDGET, MIN_BUDGET, check_budget, make_plan
-from deap_transfer.retraining.race import Heat, noise, race, relative_to
+from deap_transfer.retraining.race import Heat, hardness, noise, race
 from deap_transfer.settings import Settings
 from deap_transfer.training import Result, Row, Trainer
 
@@ -120,10 +120,16 @@ class _Retrainer(Trainer):
         entrants = population[:pacers] + population[-heats[0].contenders :]
         costs = self._race(entrants, heats, generation, pacers)
         if pacers:
-            known = np.array([[pacer.total / pacer.samples] for pacer in entrants[:pacers]])
-            costs = relative_to(costs, costs[:pacers], known)
-        elif self.problem.noisy:
-            costs = relative_to(costs, costs)
+            usual = np.array([pacer.total / pacer.samples for pacer in entrants[:pacers]])
+            extra = hardness(costs[:pacers], usual)
+            # Leaders have been lucky. Moving the old records to the level of the new samples,
+            # and not the other way round, keeps that luck from adding up over the generations.
+            level = float(extra.mean())
+            for survivor in population[: plan.survivors]:
+                survivor.total += level * survivor.samples
+            costs -= extra - level
+        else:
+            costs -= hardness(costs)
         ran = ~np.isnan(costs)
         for entrant, total, samples in zip(
             entrants, np.nansum(costs, axis=1).tolist(), ran.sum(axis=1).tolist(), strict=True
@@ -152,7 +158,7 @@ class _Retrainer(Trainer):
         """Estimates flatter those who lead by luck, so only new samples count here."""
         finalists = population[: self.plan.final[0].contenders]
         costs = self._race(finalists, self.plan.final, generation)
-        means = np.nanmean(relative_to(costs, costs), axis=1).tolist()
+        means = np.nanmean(costs - hardness(costs), axis=1).tolist()
         for tree, mean in zip(finalists, means, strict=True):
             tree.fitness.values = (mean,)
         for tree in population[len(finalists) :]:

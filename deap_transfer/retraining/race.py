@@ -48,23 +48,20 @@ def race(sample: Sampler, heats: Sequence[Heat], pacers: int = 0) -> np.ndarray:
     return costs
 
 
-def relative_to(
-    costs: np.ndarray, reference: np.ndarray, usual: np.ndarray | None = None
-) -> np.ndarray:
-    """Take out how hard each sample was, so that costs on different samples can be compared.
+def hardness(costs: np.ndarray, usual: np.ndarray | None = None) -> np.ndarray:
+    """How much more than usual each sample cost the entrants that ran throughout.
 
-    That is judged by the rows of `reference` that ran throughout: by how far they were from their
-    `usual` costs, or without those from their mean.
+    Taking it out lets costs on different samples be compared. Without each entrant's `usual` cost,
+    the samples are measured against one another.
     """
-    complete = np.isfinite(reference).all(axis=1)
+    finite = np.isfinite(costs).all(axis=1)
     if usual is not None:
-        complete &= np.isfinite(usual[:, 0])
-    if not complete.any():
-        return costs
-    rows = reference[complete]
+        finite &= np.isfinite(usual)
+    if not finite.any():
+        return np.zeros(costs.shape[1])
     if usual is None:
-        return costs - (rows.mean(axis=0) - rows.mean())
-    return costs - np.median(rows - usual[complete], axis=0)
+        return costs[finite].mean(axis=0) - costs[finite].mean()
+    return np.median(costs[finite] - usual[finite, None], axis=0)
 
 
 def noise(costs: np.ndarray) -> float:

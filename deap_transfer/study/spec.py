@@ -24,11 +24,12 @@ from pydantic import (
 from deap_transfer.errors import InputError
 from deap_transfer.files import StrPath, read_text
 from deap_transfer.problem import Problem
+from deap_transfer.retraining.plan import MAX_BUDGET, MIN_BUDGET
 from deap_transfer.settings import Settings
 
 MAX_FILE_BYTES = 2**20
 MAX_RUNS = 10_000
-NO_TRANSFER = "none"
+NO_TRANSFER, RETRAIN = "none", "retrain"
 
 Table = dict[str, JsonValue]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
@@ -56,11 +57,15 @@ class Scenario(_Section):
 
 
 class Method(_Section):
-    """A way to train on the target. `name` is its label, and is the `method` unless given."""
+    """A way to train on the target. `name` is its label, and is the `method` unless given.
+
+    The method ``retrain`` runs `retrain` in place of `train`, as does ``none`` with a `budget`.
+    """
 
     name: Name
     method: Name
     fraction: Annotated[float, Field(ge=0, le=1)] | None = None
+    budget: Annotated[int, Field(ge=MIN_BUDGET, le=MAX_BUDGET)] | None = None
     options: Table = {}
     settings: Table = {}
 
@@ -75,6 +80,10 @@ class Method(_Section):
     @property
     def transfers(self) -> bool:
         return self.method.lower() != NO_TRANSFER
+
+    @property
+    def retrains(self) -> bool:
+        return self.method.lower() == RETRAIN or self.budget is not None
 
 
 class Study(_Section):
@@ -146,6 +155,16 @@ class Study(_Section):
         self.settings_for(None)
         for method in self.methods:
             self.settings_for(method)
+            if method.retrains and (
+                method.method.lower() not in (NO_TRANSFER, RETRAIN)
+                or method.options
+                or method.fraction is not None
+                or method.settings.keys() - {"max_height"}
+            ):
+                raise InputError(
+                    f"{method.name!r}: a budget goes with the method 'retrain' or 'none', and "
+                    "with no options, fraction or settings but max_height"
+                )
             if not method.transfers and (method.options or method.fraction is not None):
                 raise InputError(
                     f"{method.name!r} transfers nothing: it has no options or fraction"

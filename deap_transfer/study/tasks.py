@@ -21,11 +21,13 @@ from deap_transfer.errors import InputError
 from deap_transfer.evolution import seeded
 from deap_transfer.methods import make_method, needs_history
 from deap_transfer.problem import Problem
+from deap_transfer.retraining import retrain
+from deap_transfer.retraining.plan import DEFAULT_BUDGET
 from deap_transfer.settings import Settings
 from deap_transfer.study.recipes import Recipe, digest
 from deap_transfer.study.records import Record
 from deap_transfer.study.spec import Method
-from deap_transfer.training import train
+from deap_transfer.training import Result, train
 
 PROBE = Settings(population=20, generations=1, elites=1, samples=2)
 MAX_BUILT_PROBLEMS = 32
@@ -59,24 +61,28 @@ def train_target(run: Training, method: Method, archives: Sequence[bytes], full:
     settings = replace(run.settings, keep=1, generations=run.settings.generations if full else 1)
     with _all_seeded(run.seed):
         start = time.process_time()
-        result = train(
-            replace(problem, test_costs=None),
-            settings,
-            seed=run.seed,
-            transfer=_transfer(method, sources, run.seed) if sources else None,
-            fraction=method.fraction,
-        )
+        result = _learn(replace(problem, test_costs=None), settings, method, sources, run.seed)
         seconds = time.process_time() - start
         *curve, final = _test_costs(problem, [*result.champions, result.best])
     return Record(
         seed=run.seed,
-        complete=settings.generations == run.settings.generations,
+        complete=method.retrains or settings.generations == run.settings.generations,
         test=curve,
         policy=str(result.best),
         test_cost=final,
         seconds=round(seconds, 3),
         **{name: result.logbook.select(name) for name in ("evaluations", "best", "mean", "size")},
     )
+
+
+def _learn(
+    problem: Problem, settings: Settings, method: Method, sources: list[Archive], seed: int
+) -> Result:
+    if method.retrains:
+        budget, height = method.budget or DEFAULT_BUDGET, settings.max_height
+        return retrain(problem, sources, budget=budget, seed=seed, max_height=height, keep=1)
+    transfer = _transfer(method, sources, seed) if sources else None
+    return train(problem, settings, seed=seed, transfer=transfer, fraction=method.fraction)
 
 
 def check_problem(recipe: Recipe, is_target: bool) -> str:
@@ -97,6 +103,8 @@ def check_problem(recipe: Recipe, is_target: bool) -> str:
 
 def check_method(method: Method, source: Training) -> bool:
     """Try a method's options on random trees. Return whether it needs every generation."""
+    if method.retrains:
+        return True
     _transfer(method, [_stand_in_archive(source)], source.seed)
     return needs_history(method.method)
 

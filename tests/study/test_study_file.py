@@ -29,6 +29,7 @@ STUDIES = Path(__file__).parents[2] / "studies"
         ('"none", "ppt"', "", "methods: list should have at least 1 item"),
         ('"ppt"', "{ method = 'ppt', fraction = 2 }", "methods, entry 2: fraction: should be less"),
         ('"none"', "{ method = 'none', fraction = 0.5 }", "transfers nothing"),
+        ('"ppt"', "{ method = 'ppt', budget = 900 }", "a budget goes with the method 'retrain'"),
         ("population", "populaton", "unknown setting 'populaton'; did you mean 'population'?"),
         ("elites = 2", "elites = 16", "16 elites leave no room"),
         ("toy.py:make", "routing", "problem must be 'ucarp', 'binpacking' or 'file.py:function'"),

@@ -13,7 +13,7 @@ from deap_transfer import checkpoint, ucarp
 from deap_transfer.evolution import seeded
 from deap_transfer.individuals import random_trees
 from deap_transfer.retraining.plan import make_plan
-from deap_transfer.retraining.race import Heat, noise, price, race, relative_to
+from deap_transfer.retraining.race import Heat, hardness, noise, price, race
 from deap_transfer.ucarp.primitives import TERMINALS
 from deap_transfer.ucarp.situations import typical_situations
 from tests.training.problems import Interrupt, outcome, regression, stop_at
@@ -42,11 +42,8 @@ def test_a_race_drops_the_worse_half_but_never_a_pacer():
 
 def test_a_hard_sample_is_not_held_against_those_who_met_it():
     costs = np.array([[10.0, 16], [20, 26], [30, NAN]])
-    usual = np.array([[11.0], [21]])
-    np.testing.assert_array_equal(
-        relative_to(costs, costs[:2], usual), [[11, 11], [21, 21], [31, NAN]]
-    )
-    np.testing.assert_array_equal(relative_to(costs, costs), [[13, 13], [23, 23], [33, NAN]])
+    assert hardness(costs, usual=np.array([11.0, 21, 0])).tolist() == [-1, 5]
+    assert hardness(costs).tolist() == [-3, 3]
     assert noise(costs) == 0
     assert noise(np.random.default_rng(0).normal(np.arange(99), 2, (99, 99))) == pytest.approx(
         2, 0.05
@@ -142,7 +139,7 @@ def test_a_version_1_checkpoint_of_a_retraining_goes_on(tmp_path):
 def test_bad_input_is_named():
     with pytest.raises(dt.InputError, match="budget must be a whole number of at least 500"):
         dt.retrain(regression(), budget=10)
-    with pytest.raises(dt.InputError, match="Archive.load"):
+    with pytest.raises(dt.InputError, match=r"Archive\.load"):
         dt.retrain(regression(), "source.json")
     with pytest.raises(dt.InputError, match="one objective, not 2"):
         dt.retrain(dt.Problem.from_evaluator(regression().pset, lambda tree: (1, 2)))
@@ -166,5 +163,6 @@ def test_retrained_routing_beats_every_classic_rule_on_any_number_of_threads():
     result = dt.retrain(problem, budget=5000)
     rules = ucarp.evaluate(town, ucarp.RULES, ucarp.held_out_samples(town)).mean(axis=1)
     assert result.test_cost < rules.min()
+    assert result.logbook[-2]["best"] == pytest.approx(result.test_cost, rel=0.08)
     threaded = replace(problem, costs=ucarp.problem(town, threads=3).costs)
     assert outcome(dt.retrain(threaded, budget=5000)) == outcome(result)

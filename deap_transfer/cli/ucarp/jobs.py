@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, ClassVar, Literal
 
-from deap_transfer import Archive, Problem, make_method
+from deap_transfer import Archive, Problem, make_method, retrain
 from deap_transfer.errors import InputError
+from deap_transfer.retraining.plan import check_budget
 from deap_transfer.settings import Settings
 from deap_transfer.training import Result, Row, train
 from deap_transfer.ucarp.runs import RunSettings
@@ -17,17 +18,12 @@ from deap_transfer.ucarp.runs import RunSettings
 class Job(RunSettings):
     """What `carry_out` needs from a command."""
 
-    # The setting that says how long the run is, and what it counts. Resuming may raise it.
+    # The setting that says how long the run is, what it counts, and whether resuming may raise it.
     length: ClassVar[str]
     unit: ClassVar[str]
+    extendable: ClassVar[bool]
 
-    population: int
-    elites: int
-    tournament_size: int
-    crossover: float
-    mutation: float
     max_height: int
-    samples: int
     keep: int | None
 
     def gp_settings(self) -> Settings:
@@ -49,9 +45,16 @@ class Job(RunSettings):
 class Training(Job):
     length = "generations"
     unit = "generation"
+    extendable = True
 
     command: Literal["train"] = "train"
     generations: int
+    population: int
+    elites: int
+    tournament_size: int
+    crossover: float
+    mutation: float
+    samples: int
     method: str | None
     method_options: dict[str, Any]
     fraction: float | None
@@ -74,3 +77,23 @@ class Training(Job):
             fraction=self.fraction,
             **hooks,
         )
+
+
+class Retraining(Job):
+    length = "budget"
+    unit = "simulation"
+    extendable = False  # the budget decides the size of every generation
+
+    command: Literal["retrain"] = "retrain"
+    budget: int
+
+    def check(self) -> None:
+        super().check()
+        check_budget(self.budget)
+
+    def done(self, row: Row) -> int:
+        return row["evaluations"]
+
+    def learn(self, problem: Problem, archives: Sequence[Archive], **hooks: Any) -> Result:
+        own = self.model_dump(include={"budget", "seed", "max_height", "keep"})
+        return retrain(problem, archives, **own, **hooks)

@@ -70,13 +70,7 @@ class RunOptions:
     cost_sd: Annotated[float, COST_SD] = 0.2
     closure_probability: Annotated[float, CLOSURES] = 0.0
     days: Annotated[Path | None, _DAYS] = None
-    population: Annotated[int, gp_option("Trees in a generation.")] = Settings.population
-    elites: Annotated[int, gp_option("The best trees, which live on.")] = Settings.elites
-    tournament_size: Annotated[int, gp_option("Rivals for parenthood.")] = Settings.tournament_size
-    crossover: Annotated[float, gp_option("Share of children made so.")] = Settings.crossover
-    mutation: Annotated[float, gp_option("Share of children made so.")] = Settings.mutation
     max_height: Annotated[int, gp_option("Of a tree; a leaf has 0.")] = Settings.max_height
-    samples: Annotated[int, gp_option("New samples in each generation.")] = Settings.samples
     keep: Annotated[int | None, gp_option("Archive only the last generations, so many.")] = None
 
 

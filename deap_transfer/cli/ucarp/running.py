@@ -102,7 +102,7 @@ def _resume(kind: type[Job], given: dict[str, Any], folder: RunFolder, options: 
     job = folder.settings(kind)
     for name, value in given.items():
         stored = getattr(job, name)
-        if value != stored and not (name == kind.length and value > stored):
+        if value != stored and not (kind.extendable and name == kind.length and value > stored):
             flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
             raise InputError(
                 f"this run has {stored} for {flag}, not {value}; leave that out to resume it",

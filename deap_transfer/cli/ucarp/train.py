@@ -34,11 +34,17 @@ _FRACTION = typer.Option(
 def train(
     options: RunOptions,
     generations: Annotated[int, gp_option("Counting generation 0.")] = Settings.generations,
+    population: Annotated[int, gp_option("Trees in a generation.")] = Settings.population,
+    elites: Annotated[int, gp_option("The best trees, which live on.")] = Settings.elites,
+    tournament_size: Annotated[int, gp_option("Rivals for parenthood.")] = Settings.tournament_size,
+    crossover: Annotated[float, gp_option("Share of children made so.")] = Settings.crossover,
+    mutation: Annotated[float, gp_option("Share of children made so.")] = Settings.mutation,
+    samples: Annotated[int, gp_option("New samples in each generation.")] = Settings.samples,
     method: Annotated[str | None, _METHOD] = None,
     method_options: Annotated[list[str] | None, _METHOD_OPTIONS] = None,
     fraction: Annotated[float | None, _FRACTION] = None,
 ) -> None:
-    """Evolve a routing policy, from scratch or from an earlier run."""
+    """Evolve a routing policy as in the paper, from scratch or with a transfer method."""
     from deap_transfer.cli.ucarp.jobs import Training
     from deap_transfer.cli.ucarp.running import carry_out
 
@@ -52,6 +58,12 @@ def train(
         options,
         label=method,
         generations=generations,
+        population=population,
+        elites=elites,
+        tournament_size=tournament_size,
+        crossover=crossover,
+        mutation=mutation,
+        samples=samples,
         method=method,
         method_options=arguments,
         fraction=fraction,

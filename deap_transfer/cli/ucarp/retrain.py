@@ -1,0 +1,21 @@
+"""``ucarp retrain``."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from deap_transfer.cli.ucarp.options import RunOptions, gp_option, with_run_options
+from deap_transfer.retraining.plan import DEFAULT_BUDGET
+
+_BUDGET = gp_option(
+    "The most simulations to spend on each instance and fleet; train spends 256,000."
+)
+
+
+@with_run_options
+def retrain(options: RunOptions, budget: Annotated[int, _BUDGET] = DEFAULT_BUDGET) -> None:
+    """Retrain in the recommended way after a change, from the runs that --from names."""
+    from deap_transfer.cli.ucarp.jobs import Retraining
+    from deap_transfer.cli.ucarp.running import carry_out
+
+    carry_out(Retraining, options, label="retrain", budget=budget)
