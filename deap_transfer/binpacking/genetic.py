@@ -25,6 +25,7 @@ from deap_transfer.evolution import evolve, seeded
 
 LOW, HIGH = 1, 2
 MAX_GENES = 500_000_000  # in a whole population; a gene is a byte
+_SCATTER = 0.05  # the share of scores that differ between a start matrix and each of its mutants
 
 
 @dataclass(frozen=True)
@@ -163,9 +164,6 @@ def _toolbox(layout: Layout, settings: MatrixSettings, seed: int | None) -> base
     toolbox.register("assess", assess)
     toolbox.register("breed", breed)
     return toolbox
-
-
-_SCATTER = 0.1
 
 
 def evolve_matrix(

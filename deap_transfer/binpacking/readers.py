@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,6 @@ from deap_transfer.binpacking.instance import Instance
 from deap_transfer.binpacking.items import MAX_ITEMS, generator, range_fault
 from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.files import StrPath, read_text
-
-Layout = Literal["orlib", "bpplib", "list"]
 
 _SIZE_HEADINGS = ("sizes", "item size", "weight", "weights", "length", "volume", "item", "items")
 _COUNT_HEADINGS = ("counts", "quantity", "qty", "demand")
@@ -45,7 +43,7 @@ def read_instances(
     capacity: float | None = None,
     *,
     shuffle: int | None = None,
-    layout: Layout | None = None,
+    layout: str | None = None,
     column: str | None = None,
 ) -> list[Instance]:
     """Read every instance in a file. Decimal sizes are scaled to whole numbers, exactly.
@@ -108,12 +106,14 @@ class _File:
     def error(self, message: str, line: int | None = None) -> InputError:
         return InputError(message, self.path, line)
 
-    def layout(self, capacity: float | None) -> Layout:
+    def layout(self, capacity: float | None) -> str:
         rows = self.rows
         widths = [len(row.cells) for row in rows[:4]]
         if widths[:1] == [1] and widths[2:3] == [3]:
             return "orlib"
-        if widths[:2] == [3, 1] or (capacity is None and widths == [3] and not rows[0].is_text):
+        if (widths[:2] == [3, 1] and not self._has_columns()) or (
+            capacity is None and widths == [3]
+        ):
             return "orlib"
         if widths[:2] != [1, 1] or not rows[0].text.isdecimal():
             return "list"
@@ -121,17 +121,25 @@ class _File:
             return "orlib" if rows[1].is_text else "list" if self._has_heading() else "bpplib"
         if widths[2:3] == [2] and not rows[2].is_text:
             return "bpplib"
-        if rows[0].text != str(len(rows) - 2) or self._has_heading():
-            return "list"
-        second, *others = self.numbers([(row.line, row.text) for row in rows[1:]], first=2)
-        if second == capacity:
+        is_table = self._has_columns() and any("," in row.text for row in rows)
+        return "list" if is_table or self._has_heading() else self._list_or_bpplib(capacity)
+
+    def _list_or_bpplib(self, capacity: float) -> str:
+        """With a number a line, only the first two can tell a BPPLIB file from a list."""
+        first, second, *others = self.numbers(self.rows)
+        counts_the_rest = first == len(others)
+        if counts_the_rest and second == capacity:
             return "bpplib"
-        if second < max(others, default=np.inf):
-            return "list"
-        raise self.error(
-            f"this could be a list of sizes, or a BPPLIB file with capacity {rows[1].text}; "
-            "give the layout, list or bpplib"
-        )
+        # A BPPLIB file for another capacity, or one that was cut short, must not pass as a list.
+        if second >= max(others, default=np.inf) and (counts_the_rest or second == capacity):
+            raise self.error(
+                f"this could be a list of sizes, or a BPPLIB file of {first:g} items and capacity "
+                f"{second:.15g}; give the layout, list or bpplib"
+            )
+        return "list"
+
+    def _has_columns(self) -> bool:
+        return bool(self.titles and re.search(r"[,;|\t]", self.titles[-1].text))
 
     def _has_heading(self) -> bool:
         return bool(self.titles) and self.titles[-1].text.lower() in ("size", *_SIZE_HEADINGS)
@@ -158,8 +166,10 @@ class _File:
             capacity, items, best = header.cells
             count = self.count(header.line, items, "the number of items")
             body = rows[at + 2 : at + 2 + count]
-            if len(body) < count or any(len(row.cells) == 3 for row in body):
-                found = len(list(takewhile(lambda row: not row.is_text, body)))
+            # The next instance's name, which comes just before its header, is no item.
+            ahead = enumerate(rows[at + 3 : at + 3 + count] if number + 1 < announced else ())
+            found = next((place for place, row in ahead if len(row.cells) == 3), len(body))
+            if found < count:
                 raise self.error(
                     f"instance {name.text} ends after {found:,} of its {count:,} items", header.line
                 )
@@ -199,7 +209,7 @@ class _File:
             raise self.error("a list of sizes does not say how large a bin is; give the capacity")
         rows = self.rows
         heading = self.titles[-1].text if self.titles else ""
-        has_columns = bool(re.search(r"[,;|\t]", heading))
+        has_columns = self._has_columns()
         is_wide = any(re.search(r"[\s;|]" if heading else r"[\s;|]|,.*,", r.text) for r in rows[:1])
         has_commas = any("," in row.text for row in rows)
         if len(rows) == 1 and not has_columns and len(heading.split()) < 2 and not column:
@@ -257,11 +267,11 @@ class _File:
         self.grouped = max(counts) > 1 and len(counts) > 1
         return replace(instance, items=np.repeat(instance.items, counts))
 
-    def numbers(self, cells: Sequence[tuple[int, str]], first: int = 1) -> list[float]:
+    def numbers(self, cells: Sequence[_Row]) -> list[float]:
         distinct = {cell for _, cell in cells}
         mark = tables.decimal_mark(distinct, default=".")
         values: dict[str, float] = {}
-        for number, (line, cell) in enumerate(cells, first):
+        for number, (line, cell) in enumerate(cells, 1):
             if cell not in values:
                 try:
                     values[cell] = tables.parse_number(cell, mark)

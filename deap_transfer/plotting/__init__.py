@@ -1,8 +1,17 @@
 """Plots. Each is ``plot_*(thing, ax=None)`` and returns the Matplotlib axes."""
 
 from deap_transfer.plotting.convergence import plot_convergence
+from deap_transfer.plotting.packing import plot_comparison, plot_matrix
 from deap_transfer.plotting.routes import plot_routes
 from deap_transfer.plotting.study import plot_study
 from deap_transfer.plotting.trees import plot_ppt, plot_tree
 
-__all__ = ["plot_convergence", "plot_ppt", "plot_routes", "plot_study", "plot_tree"]
+__all__ = [
+    "plot_comparison",
+    "plot_convergence",
+    "plot_matrix",
+    "plot_ppt",
+    "plot_routes",
+    "plot_study",
+    "plot_tree",
+]

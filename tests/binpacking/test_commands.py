@@ -1,0 +1,114 @@
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from deap_transfer import binpacking as bp
+from deap_transfer.plotting import plot_comparison, plot_matrix
+from tests.cli.running import run
+
+QUICK_TREES = ["--items", 100, "--population", 20, "--generations", 2, "--samples", 2]
+
+
+@pytest.fixture
+def parcels():
+    Path("parcels.csv").write_text("id;weight\na;0,5\nb;0,7\nc;0,3\nd;0,3\ne;0,2\n")
+    return "parcels.csv", "--capacity", 1
+
+
+def test_pack_writes_each_items_bin(parcels):
+    result = run("binpack", "pack", *parcels, "--out", "bins.csv", "--json").json
+    assert result["total"] == {"items": 5, "bins": 2, "lower_bound": 2, "fullness": 1, "excess": 0}
+    assert Path("bins.csv").read_text().split()[:4] == [
+        "instance,item,size,bin",
+        "parcels,1,0.5,1",
+        "parcels,2,0.7,2",
+        "parcels,3,0.3,2",
+    ]
+    assert "--overwrite" in run("binpack", "pack", *parcels, "--out", "bins.csv").error
+    assert "reads" in run("binpack", "pack", *parcels, "--out", parcels[0], "--overwrite").error
+
+
+@pytest.mark.filterwarnings("always")
+def test_pack_says_when_items_are_sorted():
+    Path("sorted.txt").write_text("6\n10\n9\n8\n7\n3\n2\n1\n")
+    assert "sorted by size" in run("binpack", "pack", "sorted.txt").err
+    assert "sorted by size" not in run("binpack", "pack", "sorted.txt", "--shuffle", 1).err
+
+
+def test_from_expert_to_apprentice_to_seeded_expert(parcels):
+    evolve = "binpack", "evolve", "--generations", 200, "--items", 1_000, "--json"
+    [test] = run(*evolve, "ubp:6,2,3", "--population", 10, "--plot", "matrix.png").json["tests"]
+    assert test["fullness"] > 0.999 > 0.93 > test["best_fit_fullness"]
+    assert Path("matrix.png").read_bytes().startswith(b"\x89PNG")
+    assert "Saved" in run("binpack", "learn", "expert.json", "best-fit@ubp:10,2,7", "--paper").out
+    assert run(*evolve, "ubp:12,4,6", "--start", "apprentice.json", "-o", "larger.json").code == 0
+    assert bp.load_policy("larger.json").distribution == bp.UBP(12, 4, 6)
+
+    compare = "binpack", "compare", "ubp:6,2,3", "--streams", 2, "--items", 5_000
+    result = run(
+        *compare, "-p", "expert.json", "-p", "apprentice.json", "--plot", "c.svg", "--json"
+    )
+    fullness = {row["policy"]: row["fullness"] for row in result.json["policies"]}
+    assert len(fullness) == 5
+    assert fullness["expert.json"] > 0.999 > fullness["best-fit"]
+    assert "expert.json" in Path("c.svg").read_text()
+    assert "smallest and largest" in run("binpack", "pack", *parcels, "-p", "apprentice.json").err
+    assert "capacity 6, not 10" in run("binpack", "pack", *parcels, "-p", "expert.json").error
+
+
+def test_one_tree_run_seeds_another(parcels):
+    run("binpack", "train", "ubp:20,5,10", *QUICK_TREES, "--archive", "run.json")
+    second = run(
+        "binpack", "train", *parcels, *QUICK_TREES, "--from", "run.json", "-o", "b.json", "--json"
+    )
+    assert second.json["expression"] == bp.load_policy("b.json").expression
+    assert "b.json" in run("binpack", "compare", *parcels, "-p", "b.json").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["pack", "missing.txt"], "missing.txt"),
+        (["pack", "parcels.csv"], "give the capacity"),
+        (["pack", "parcels.csv", "--capacity", 0.6], "line 3: item 2 (0,7) is larger"),
+        (["pack", "parcels.csv", "--capacity", "nan"], "capacity (nan) is not a number"),
+        (["pack", "parcels.csv", "--capacity", 1, "-p", "worst"], "unknown policy 'worst'"),
+        (["compare", "ubp:20,5"], "not a distribution"),
+        (["compare", "ubp:20,5,10", "--streams", 0], "streams"),
+        (["evolve", "ubp:1500000,1,1000"], "the limit is"),
+        (["evolve", "ubp:20,5,10", "--preset", "fast"], "unknown preset"),
+        (["evolve", "ubp:20,5,10", "--plot", "heat.txt"], ".png"),
+        (["learn", "best-fit"], "best-fit@"),
+        (["learn", "--seed", -1], "seed"),
+        (["train", "ubp:20,5,10", "--items", 0], "items"),
+    ],
+)
+def test_a_mistake_ends_in_one_line(parcels, arguments, words):
+    assert words in run("binpack", *arguments).error
+
+
+def test_the_heat_map_shows_the_active_scores(optimal):
+    ax = plot_matrix(optimal)
+    shown = ax.images[0].get_array().tolist()
+    assert shown == [[2, None], [1, 2], [2, 1], [None, None], [2, 2]]
+    plt.close(ax.figure)
+
+
+def test_the_comparison_shows_each_mean():
+    policies = {"Best $Fit": bp.BestFit(), "Alone": bp.TreePolicy("sub(0.0, NEW)")}
+    ax = plot_comparison(bp.compare(policies, [bp.Instance([5, 5], 10), bp.Instance([4, 4], 10)]))
+    ax.figure.canvas.draw()
+    assert [label.get_text() for label in ax.get_yticklabels()] == list(policies)
+    assert [text.get_text() for text in ax.texts] == ["90.00", "45.00"]
+    plt.close(ax.figure)
+
+
+def test_the_notebook_runs(monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")  # so that the kernel shows its plots
+    notebook = nbformat.read(Path(__file__).parents[2] / "examples/bin_packing.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=300).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 3

@@ -1,0 +1,195 @@
+import math
+import re
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from deap_transfer import InputError
+from deap_transfer import binpacking as bp
+
+CLASSIC = [bp.FirstFit(), bp.BestFit(), bp.SumOfSquares()]
+TERMINALS = bp.primitive_set().arguments
+
+expressions = st.recursive(
+    st.sampled_from([*TERMINALS, "0.0", "0.25", "1e308"]),
+    lambda inner: st.builds(
+        "{}({}, {})".format,
+        st.sampled_from(["add", "sub", "mul", "div", "min", "max"]),
+        inner,
+        inner,
+    ),
+    max_leaves=10,
+)
+
+
+@st.composite
+def jobs(draw, kind):
+    """Items, a capacity and a policy. The capacities straddle the words of the bit sets."""
+    capacities = [*range(1, 25), 63, 64, 65, 128, 200]
+    capacity = draw(st.sampled_from(capacities + ([] if kind == "matrix" else [4096, 20_000])))
+    smallest = draw(st.integers(1, max(1, capacity // 3)))
+    distribution = bp.UBP(capacity, smallest, draw(st.integers(smallest, capacity)))
+    rng = np.random.default_rng(draw(st.integers(0, 1_000)))
+    items = distribution.sample(draw(st.sampled_from([0, 1, 20, 80])), rng)
+    if kind == "classic":
+        return items, capacity, draw(st.sampled_from(CLASSIC))
+    if kind == "tree":
+        return items, capacity, bp.TreePolicy(draw(expressions))
+    shape = capacity + 1, distribution.largest + 1
+    policy = bp.PolicyMatrix(
+        distribution,
+        rng.integers(draw(st.sampled_from([2, 5, 2**31])), size=shape),
+        ties=draw(st.sampled_from(["oldest", "tightest"])),
+        acceptance=draw(st.sampled_from([1, 0.5])),
+        crowd=draw(st.sampled_from([None, 0, 2])),
+    )
+    return items, capacity, policy
+
+
+def assert_all_agree(items, capacity, policy):
+    packing = bp.pack(items, capacity, policy, seed=3)
+    packer = bp.Packer(capacity, policy, seed=3)
+    assignment = packing.assignment.tolist()
+    assert [packer.add(item) for item in items] == assignment
+    assert bp.pack_plainly(items, capacity, policy, seed=3).assignment.tolist() == assignment
+    assert packer.packing.fullness == packing.fullness
+    assert len(assignment) == len(items)
+    assert list(dict.fromkeys(assignment)) == list(range(packing.n_bins))
+    loads = [sum(items[packing.assignment == number]) for number in range(packing.n_bins)]
+    assert packing.loads.tolist() == loads
+    assert max(loads, default=0) <= capacity
+
+
+@pytest.mark.parametrize("kind", ["classic", "matrix", "tree"])
+@settings(max_examples=120)
+@given(data=st.data())
+def test_the_three_packers_agree_and_no_bin_overflows(kind, data):
+    assert_all_agree(*data.draw(jobs(kind)))
+
+
+def test_a_tree_with_more_candidates_than_one_batch():
+    rng = np.random.default_rng(0)
+    items = np.concatenate([rng.permutation(np.arange(1_001, 1_301)), rng.integers(1, 600, 30)])
+    assert_all_agree(items, 2_000, bp.TreePolicy("sub(mul(NEW, 9.0), mul(LEFT, sub(0.6, LEFT)))"))
+
+
+def test_large_groups_give_up_their_oldest_bin_first():
+    rng = np.random.default_rng(0)
+    items = np.concatenate([rng.integers(6, 9, 200), rng.integers(1, 3, 400)])
+    assert_all_agree(items, 10, bp.BestFit())
+
+
+@pytest.mark.parametrize(
+    ("policy", "items", "expected"),
+    [
+        (bp.FirstFit(), [5, 7, 3, 3, 2], [0, 1, 0, 1, 0]),
+        (bp.BestFit(), [5, 7, 3, 3, 2], [0, 1, 1, 0, 0]),
+        # A second bin with space 1 adds 3 - 1 to the sum. An empty bin adds 1.
+        (bp.SumOfSquares(), [9, 6, 3], [0, 1, 2]),
+        (bp.TreePolicy("LEFT"), [5, 7, 3, 3, 2], [0, 1, 1, 0, 0]),
+        (bp.TreePolicy("add(NEW, sub(1.0, LEFT))"), [5, 7, 2, 1], [0, 1, 0, 0]),
+    ],
+)
+def test_worked_cases(policy, items, expected):
+    assert bp.pack(items, 10, policy).assignment.tolist() == expected
+
+
+def test_the_figures_of_a_packing():
+    packing = bp.pack([6, 6, 6], 10, bp.BestFit())
+    assert (packing.n_bins, packing.lower_bound, packing.excess) == (3, 2, 0.5)
+    assert packing.fullness == 0.6
+    assert repr(packing) == "Packing(3 items in 3 bins of 10, 60.00% full)"
+
+
+@pytest.mark.parametrize(
+    ("distribution", "best_fit"),
+    [(bp.UBP(20, 5, 10), 91.55), (bp.UBP(75, 10, 50), 96.08), (bp.UBP(150, 20, 100), 95.81)],
+)
+def test_best_fit_agrees_with_table_3(distribution, best_fit):
+    table = bp.compare({"Best Fit": bp.BestFit()}, distribution, streams=20)
+    assert 100 * table["fullness"].mean() == pytest.approx(best_fit, abs=0.03)
+
+
+@pytest.mark.parametrize("policy", [*CLASSIC, bp.TreePolicy("add(LEFT, N_LEFT)")])
+def test_a_capacity_of_one_and_a_half_million(policy):
+    assert_all_agree(bp.UBP(1_500_000, 1, 1_500_000).sample(60), 1_500_000, policy)
+
+
+@pytest.mark.parametrize(
+    ("item", "words"),
+    [
+        (11, "(11) is larger than the capacity, 10"),
+        (10**30, "is larger than the capacity"),
+        (math.inf, "(inf) is larger than the capacity"),
+        (0, "(0) is zero"),
+        (-2, "(-2) is negative"),
+        (math.nan, "(nan) is not a number"),
+        ("4", "('4') is not a number"),
+        (None, "(None) is not a number"),
+        (True, "(True) is not a number"),
+        ([1], "([1]) is not a number"),
+        (2.5, "(2.5) is not a whole number"),
+    ],
+)
+def test_a_bad_item_is_named(item, words):
+    pattern = f"^item 2 .*{re.escape(words)}"
+    with pytest.raises(InputError, match=pattern):
+        bp.pack([3, item, 4], 10, bp.BestFit())
+    packer = bp.Packer(10, bp.BestFit())
+    packer.add(3)
+    with pytest.raises(InputError, match=pattern):
+        packer.add(item)
+    assert packer.add(7) == 0
+    assert packer.packing.items.tolist() == [3, 7]
+
+
+def test_any_sequence_of_whole_numbers_will_do():
+    for items in ([6.0, 7, 3], iter([6, 7, 3]), np.uint8([6, 7, 3]), [Decimal(6), np.int8(7), 3]):
+        assert bp.pack(items, 10.0, bp.BestFit()).assignment.tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: bp.pack([1], 0, bp.BestFit()), "capacity must be a whole number"),
+        (lambda: bp.pack([1], 10**7 + 1, bp.BestFit()), "at most 10,000,000"),
+        (lambda: bp.pack([1], 5, bp.BestFit), "such as BestFit"),
+        (lambda: bp.pack(np.array(3), 5, bp.BestFit()), "a sequence of sizes"),
+        (lambda: bp.TreePolicy("add(LEFT, CFH)"), "CFH"),
+        (lambda: bp.UBP(10, 6, 5), "largest size"),
+        (lambda: bp.UBP(10, 1, 5).sample(5, seed=-1), "seed"),
+        (lambda: bp.Weibull(100, 0, 3), "scale"),
+        (lambda: bp.Empirical([], 10), "at least one item"),
+        (lambda: bp.fullness_limit("normal:3"), "not a distribution"),
+        (lambda: bp.fullness_limit("ubp:100000,1,500"), "limit is 300,000"),
+    ],
+)
+def test_mistakes(call, words):
+    with pytest.raises(InputError, match=words):
+        call()
+
+
+def test_distributions_draw_what_they_say():
+    assert set(bp.UBP(20, 5, 7).sample(200)) == {5, 6, 7}
+    own = bp.Empirical([2, 2, 2, 5], 10)
+    assert own.probabilities.tolist() == [0.75, 0, 0, 0.25]
+    assert set(own.sample(100)) == {2, 5}
+    direct = np.clip(np.round(45 * np.random.default_rng(0).weibull(3, 400_000)), 1, 100)
+    shares = np.bincount(direct.astype(int), minlength=101)[1:] / len(direct)
+    assert bp.Weibull().probabilities == pytest.approx(shares, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("distribution", "limit"),
+    [
+        ("ubp:6,2,3", 1),
+        ("ubp:10,6,8", 0.7),  # One item a bin.
+        ("ubp:10,4,4", 0.8),
+        (bp.Empirical([3, 7, 7], 10), 0.85),  # Two bins for every three items.
+    ],
+)
+def test_the_limit_on_fullness(distribution, limit):
+    assert bp.fullness_limit(distribution) == pytest.approx(limit)

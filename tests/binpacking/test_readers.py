@@ -1,0 +1,128 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from deap_transfer import InputError, TransferWarning
+from deap_transfer import binpacking as bp
+
+pytestmark = pytest.mark.filterwarnings("error::deap_transfer.TransferWarning")
+
+
+def read(text, capacity=None, **options):
+    Path("items.txt").write_bytes(text.encode())
+    return bp.read_instances("items.txt", capacity, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "capacity"),
+    [
+        ("1\n u3\n 10 3 2\n4\n7\n2\n", None),
+        ("1\r\n17\r\n10\t3\t2\r\n4\r\n\r\n7\r\n2", 10),
+        ("u3\n10 3 2\n4\n7\n2\n", None),
+        ("10 3 0\n4\n7\n2\n", None),
+        ("3\n10\n4\n7\n2\n", None),
+        ("My instance\n\n3\n10\n4\n7\n2\n", 10),
+        ("3\n10\n4 1\n7\t1\n2 1\n", None),
+        ("3\n10\n4 1\n7 1\n2 1\n", 10),
+        ("4\n7\n2\n", 10),
+        ("\ufeff# sizes\n4.0\n7 # large\n\n2\n", 10),
+        ("4, 7, 2", 10),
+        ("4,7,2\n", 10),
+        ("4 7 2\n", 10),
+        ("Parcels, March\nkg\n4\n7\n2\n", 10),
+        ('"Size"\n"4"\n"7"\n"2"\n', 10),
+        ("id,size\n1,4\n2,7\n3,2\n", 10),
+        ("id size\n1 4\n2 7\n3 2\n", 10),
+        ("Orders;;\nItem;WEIGHT (kg);Qty\na;4,0;1\n;;\nb;7;1\nz;5;0\nc;2;1\n", 10),
+        ("size,note\n4,\n7,fragile\n2,\n", 10),
+    ],
+)
+def test_every_layout_gives_the_same_instance(text, capacity):
+    [instance] = read(text, capacity)
+    assert (instance.items.tolist(), instance.capacity, instance.scale) == ([4, 7, 2], 10, 1)
+
+
+def test_many_instances():
+    first, second = read("2\n a\n 10 2 1\n4\n5\n b\n 1.0 1 1\n0.25\n")
+    assert (first.name, first.best_known, first.items.tolist()) == ("a", 1, [4, 5])
+    assert (second.name, second.capacity, second.items.tolist()) == ("b", 100, [25])
+
+
+@pytest.mark.parametrize("text", ["0.1\n0.2\n", "size\n0,1\n0,2\n", "id;size\na;0,1\nb;0,2\n"])
+def test_decimal_sizes_are_exact(text):
+    [instance] = read(text, 0.3)
+    assert (instance.items.tolist(), instance.capacity, instance.scale) == ([1, 2], 3, 10)
+
+
+def test_floats_count_as_they_print():
+    instance = bp.Instance.from_sizes(np.float32([0.1, 0.25]), 1)
+    assert (instance.items.tolist(), instance.capacity) == ([10, 25], 100)
+    with pytest.raises(InputError, match=r"fine enough for 0\.333.*round the sizes"):
+        bp.Instance.from_sizes([1 / 3], 1)
+
+
+def test_a_column_and_a_layout_can_be_named():
+    assert read("id,mass\n1,4\n2,7\n", 10, column="Mass")[0].items.tolist() == [4, 7]
+    assert read("2\n9\n4\n7\n", 10, layout="list")[0].items.tolist() == [2, 9, 4, 7]
+
+
+@pytest.mark.parametrize(
+    ("text", "capacity", "words"),
+    [
+        ("", 10, "is empty"),
+        ("4\n11\n", 10, r"line 2: item 2 \(11\) is larger than the capacity, 10"),
+        ("2\n10\n4\n0\n", None, r"line 4: item 2 \(0\) is zero"),
+        ("size\n4\n-1\n", 10, r"line 3: item 2 \(-1\) is negative"),
+        ("4\nfive\n6\n", 10, "line 2: item 2: 'five' is not a number"),
+        ("nan\n4\n", 10, "line 1: item 1: 'nan' is not a number"),
+        ("x4\n5\n6\n", None, "ends before|announces|give the capacity"),
+        ("id,size\na,4\nb,\n", 10, "line 3: .*empty"),
+        ("5\n10\n4\n7\n", None, "announces 5 items but has 2"),
+        ("5\n10\n4\n7\n", 10, "list of sizes, or a BPPLIB file"),
+        ("1\na\n10 3 2\n4\n7\n", None, "instance a ends after 2 of its 3 items"),
+        ("2\na\n10 4 2\n4\n7\nb\n10 1 1\n4\n", None, "instance a ends after 2 of its 4 items"),
+        ("2\na\n10 3 2\n4\n7\nb\n10 1 1\n4\n", None, "instance a ends after 2 of its 3 items"),
+        ("2\na\n10 1 1\n4\n", None, "ends after 1 of its 2 instances"),
+        ("1\na\n10 1 1\n4\n5\n", None, "line 5: the file goes on"),
+        ("1\na\n10 1 1\n4\n", 12, "gives the capacity 10, not 12"),
+        ("1\na\n0 1 1\n4\n", None, "capacity .* is zero"),
+        ("size\n4\n7\n", None, "give the capacity"),
+        ("2\n9\n4\n7\n", 10, "list of sizes, or a BPPLIB file"),
+        ("1,4\n2,7\n", 10, "one size or two columns"),
+        ("1 4\n2 7\n", 10, "several numbers"),
+        ("id,mass\n1,4\n2,7\n", 10, "no header row"),
+        ("1\n10\n4 999999999999\n", None, "counts add up to"),
+        ("size,count\n4,1.5\n", 10, "line 2: a count must be a whole number"),
+    ],
+)
+def test_a_bad_file_gets_a_message_that_names_the_cause(text, capacity, words):
+    with pytest.raises(InputError, match=rf"^items\.txt.*({words})"):
+        read(text, capacity)
+
+
+def test_sorted_items_get_a_warning_unless_shuffled():
+    text = "\n".join(map(str, range(40, 0, -1)))
+    with pytest.warns(TransferWarning, match="sorted"):
+        read(text, 50)
+    a, b, c = (read(text, 50, shuffle=seed)[0].items.tolist() for seed in (0, 0, 1))
+    assert a == b != c
+    assert sorted(a) == list(range(1, 41))
+    with pytest.warns(TransferWarning, match="grouped"):
+        assert read("3\n10\n4 2\n7 1\n2 1\n")[0].items.tolist() == [4, 4, 7, 2]
+
+
+def test_decimal_benchmark_sizes_lose_no_bins(data_dir):
+    instances = bp.read_instances(data_dir / "binpacking/binpack5.txt")
+    assert bp.compare({"Best Fit": bp.BestFit()}, instances)["bins"].sum() == 400
+
+
+@pytest.mark.parametrize(
+    ("name", "published"), [("or3.txt", [5.74, 5.37]), ("weibull5k.txt", [4.23, 3.98])]
+)
+def test_the_classic_rules_give_funsearchs_baselines(data_dir, name, published):
+    policies = {"First Fit": bp.FirstFit(), "Best Fit": bp.BestFit()}
+    table = bp.compare(policies, bp.read_instances(data_dir / "binpacking" / name))
+    totals = table.groupby("policy", sort=False)[["bins", "lower_bound"]].sum()
+    excess = 100 * (totals["bins"] / totals["lower_bound"] - 1)
+    assert excess.tolist() == pytest.approx(published, abs=0.005)
