@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, overload
 
 from deap_transfer.archive.ranking import Fitness, best_first
 from deap_transfer.archive.trees import Symbol, Tree
@@ -61,7 +61,13 @@ class Generation:
     def __len__(self) -> int:
         return len(self.fitnesses)
 
-    def __getitem__(self, index: int) -> Record:
+    @overload
+    def __getitem__(self, index: int) -> Record: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Record]: ...
+    def __getitem__(self, index: int | slice) -> Record | list[Record]:
+        if isinstance(index, slice):
+            return list(self)[index]
         trees = tuple([column[index] for column in self.trees])
         return Record(trees, self.fitnesses[index], self.set_names)
 

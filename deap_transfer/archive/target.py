@@ -69,6 +69,8 @@ class Target:
         weights: Sequence[float] = (-1.0,),
     ) -> None:
         require_count("max_height", max_height, least=0)
+        if not isinstance(rename, Mapping | None):
+            raise InputError("rename must map old names to new ones, as in {'old': 'new'}")
         sets = as_sets(pset)
         self.pset = sets[0]
         self.type_ = self.pset.ret if type_ is None else type_
@@ -171,6 +173,8 @@ class Target:
                     nodes.append(option.make(tree[index]))
                     if option.args:
                         pending += [(arg, room - 1) for arg in reversed(option.args)]
+                    elif tree[index].kind == "ephemeral" and tree[index].value is None:
+                        self.lost[f"the values of {tree[index]}"[:60]] = None
                     index += 1
                     break
             else:

@@ -32,6 +32,8 @@ class Expressions:
     fraction = 1.0
 
     def __init__(self, expressions: str | Iterable[str]) -> None:
+        if not isinstance(expressions, Iterable):
+            raise InputError("expected expressions as text; read a file with Expressions.load")
         self._path: StrPath | None = None
         lines = expressions.splitlines() if isinstance(expressions, str) else map(str, expressions)
         numbered = enumerate(lines, start=1)

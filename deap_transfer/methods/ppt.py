@@ -167,6 +167,8 @@ class PPT(TreeByTree):
         dict
             By name; all values of an ephemeral count as one. Empty if no tree reaches there.
         """
+        if not isinstance(path, Sequence):
+            raise InputError(f"a path is a tuple of child indices, such as (0, 1), not {path!r}")
         prototype = self._prototype(self._slot(tree))
         context = Context(None if type_ is None else type_name(type_), parent)
         shares: dict[str, float] = {}
@@ -184,6 +186,8 @@ class PPT(TreeByTree):
         This is for the source's own primitive set, with no height limit. `tree` is as in
         `probabilities`. Ask for the `log` of a large tree's chance, which would underflow.
         """
+        if isinstance(expr, str):
+            raise InputError("expected a tree; parse(text, pset) makes one from an expression")
         prototype = self._prototype(self._slot(tree))
         symbols = expr if isinstance(expr, Tree) else Snapshot([expr], prototype.vocabulary)[0]
         symbols.require_well_formed()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from fractions import Fraction
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -92,6 +93,7 @@ def test_best_of_one_generation_or_of_all(pset):
     archive = archive_of(pset, "x", "x", "y", fitness=[1, 1, 5])
     archive.update(population(pset, "neg(x)", fitness=[3]))
     assert texts(archive.best(2)) == ["neg(x)"]
+    assert texts(archive.generations[0][1:]) == ["x", "y"]
     assert texts(archive.best(2, generation=0)) == ["x", "y"]
     assert texts(archive.best(2, generation=None)) == ["x", "neg(x)"]
     assert archive.summary() | {"symbols": None} == {
@@ -140,7 +142,9 @@ def test_a_value_with_no_literal_is_drawn_anew_with_a_warning():
     archive = dt.Archive.from_population([Minimised([pset.mapping["erc"]()])], pset)
     with pytest.warns(dt.TransferWarning, match="erc are not plain constants"):
         loaded = dt.Archive.from_data(archive.to_data())
-    assert loaded.population(Minimised, pset)[0][0].value == Fraction(1, 3)
+    with pytest.warns(dt.TransferWarning, match="the values of erc"):
+        (again,) = loaded.population(Minimised, pset)
+    assert again[0].value == Fraction(1, 3)
 
 
 def test_a_population_comes_back_as_it_was_with_no_random_draw(pset):
@@ -205,6 +209,10 @@ def test_mistakes_get_a_clear_message(pset):
         (lambda: dt.PPT(dt.Archive(pset)), "the archive is empty"),
         (lambda: dt.PPT("run.json"), "Archive.load"),
         (lambda: archive.best(generation=3), "holds 1 generation"),
+        (lambda: dt.PPT(archive).probabilities(0), "tuple of child indices"),
+        (lambda: dt.PPT(archive).probability("x"), "parse"),
+        (lambda: dt.Expressions(Path("seeds.txt")), "Expressions.load"),
+        (lambda: archive.population(Minimised, pset, rename=["x"]), "rename must map"),
         (lambda: archive.update([]), "empty population"),
         (lambda: archive.update([Minimised([0, 1])]), "must be a DEAP tree"),
         (lambda: archive.update([population(pset, "x", "y")]), "list of all the sets"),
