@@ -30,7 +30,7 @@ class Problem:
         ``test_costs(trees)`` returns each tree's mean cost on a fixed test set that `costs` never
         draws. It is only reported: nothing is chosen by it.
     noisy
-        False if a tree costs the same on every sample. `retrain` then scores it only once.
+        False if a tree costs the same on every sample. It is then given only one.
     behaviour
         ``behaviour(trees)`` cheaply describes what each tree does, as a row of numbers: its choices
         in some fixed situations, say. `retrain` never scores two trees with equal rows.

@@ -94,7 +94,8 @@ def train(
         A file that is written every few seconds. If it exists, the run goes on from there and
         ends as an unbroken run would.
     """
-    trainer = Trainer(problem, (settings or Settings()).replace(**changes), seed)
+    settings = (settings or Settings()).replace(**changes)
+    trainer = Trainer(problem, settings if problem.noisy else settings.replace(samples=1), seed)
     return trainer.run(lambda: trainer.populate(transfer, fraction), on_generation, checkpoint)
 
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from deap import gp
 
 from deap_transfer import kernel
+from deap_transfer.archive import Record, Tree
 from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.ucarp.compiled import simulate_block
 from deap_transfer.ucarp.instance import Instance
@@ -45,14 +47,14 @@ def evaluate(
     threads
         By default, all cores. The result does not depend on it.
     """
-    if isinstance(policies, str | gp.PrimitiveTree) or callable(policies):
-        policies = [policies]
-    listed, fleet = list(policies), instance.fleet(vehicles)
+    is_one = isinstance(policies, str | gp.PrimitiveTree | Record | Tree) or callable(policies)
+    given: Any = [policies] if is_one else policies
+    listed, fleet = list(map(spelled_out, given)), instance.fleet(vehicles)
     days = checked_samples(instance, samples)
     if pset is not None and not runs_compiled(pset):
         return plain_costs(instance, listed, days, fleet, pset)
     is_tree = np.array([isinstance(policy, str | list) for policy in listed], bool)
-    trees = [spelled_out(listed[index]) for index in np.flatnonzero(is_tree)]
+    trees = [listed[index] for index in np.flatnonzero(is_tree)]
     functions = [listed[index] for index in np.flatnonzero(~is_tree)]
     costs = np.empty((len(listed), len(days)))
     costs[is_tree] = compiled_costs(instance, trees, days, fleet, threads)

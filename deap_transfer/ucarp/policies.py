@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from deap import gp
 
+from deap_transfer.archive import Record, Tree
 from deap_transfer.errors import InputError
 from deap_transfer.parsing import parse
 from deap_transfer.ucarp.primitives import DEFAULT_TERMINALS, LANGUAGE, TERMINALS, require_terminals
 from deap_transfer.ucarp.rules import RULES
 
-Policy = str | gp.PrimitiveTree | Callable[..., float]
+Policy = str | gp.PrimitiveTree | Record | Tree | Callable[..., float]
 
 
 class Priority(NamedTuple):
@@ -24,16 +25,18 @@ class Priority(NamedTuple):
     function: Callable[..., float]
 
 
-def spelled_out(policy: Policy) -> Policy:
-    """Replace a rule's name with its expression."""
+def spelled_out(policy: Policy) -> Any:
+    """Replace a rule's name, or a tree from an archive, with its expression."""
+    if isinstance(policy, Record | Tree):
+        return str(policy)
     return RULES.get(policy.strip().lower(), policy) if isinstance(policy, str) else policy
 
 
 def as_priority(policy: Policy, pset: gp.PrimitiveSetTyped | None) -> Priority:
     """Make any policy callable, without `eval`."""
-    pset = pset or LANGUAGE.pset
+    policy, pset = spelled_out(policy), pset or LANGUAGE.pset
     if isinstance(policy, str):
-        return _from_tree(parse(str(spelled_out(policy)), pset), pset)
+        return _from_tree(parse(policy, pset), pset)
     if isinstance(policy, list):
         return _from_tree(policy, pset)
     if callable(policy):

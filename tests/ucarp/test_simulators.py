@@ -115,6 +115,7 @@ def test_every_form_of_a_policy_costs_the_same(town):
         "sub( mul(CFH,2.5),div(CTD , RQ) )",
         "(- (* CFH 2.5) (/ CTD RQ))",
         gp.PrimitiveTree.from_string(text, pset),
+        dt.Archive.from_population([tree], pset).best()[0],
         gp.compile(tree, pset),
         lambda CFH, RQ, CTD: CFH * 2.5 - CTD / RQ,  # noqa: N803
         lambda arc: arc.CFH * 2.5 - arc.CTD / arc.RQ,
