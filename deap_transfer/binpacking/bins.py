@@ -7,13 +7,12 @@ never costs a pass over the bins, nor over the capacity.
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from deap_transfer.kernel import inline
+from deap_transfer.kernel.lanes import first_bit
 
 NO_BIN = -1
 ONE = np.uint64(1)
@@ -59,16 +58,6 @@ class Bins(NamedTuple):
         return self._replace(space=space, child=child, sibling=sibling)
 
 
-@intrinsic
-def lowest_bit(_typing_context: Any, word: Any) -> Any:
-    """The position of a word's lowest set bit, in one instruction."""
-
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], context.get_constant(types.boolean, False))
-
-    return types.int64(types.uint64), generate
-
-
 @inline
 def bit(position: int) -> np.uint64:
     return ONE << np.uint64(position & 63)
@@ -80,13 +69,13 @@ def next_space(bins: Bins, least: int) -> int:
     word = least >> 6
     found = bins.occupied[word] & (ALL_BITS << np.uint64(least & 63))
     if found:
-        return (word << 6) + lowest_bit(found)
+        return (word << 6) + first_bit(found)
     mask = ALL_BITS << np.uint64((word + 1) & 63)
     for block in range((word + 1) >> 6, len(bins.occupied_words)):
         found = bins.occupied_words[block] & mask
         if found:
-            word = (block << 6) + lowest_bit(found)
-            return (word << 6) + lowest_bit(bins.occupied[word])
+            word = (block << 6) + first_bit(found)
+            return (word << 6) + first_bit(bins.occupied[word])
         mask = ALL_BITS
     return bins.capacity
 

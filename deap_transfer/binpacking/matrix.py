@@ -12,7 +12,6 @@ from deap_transfer.binpacking.bins import (
     NO_BIN,
     Bins,
     bit,
-    lowest_bit,
     next_space,
     place,
     put,
@@ -23,6 +22,7 @@ from deap_transfer.binpacking.packer import Placer, Policy
 from deap_transfer.errors import InputError, require_count, require_share
 from deap_transfer.files import StrPath
 from deap_transfer.kernel import inline, jit
+from deap_transfer.kernel.lanes import first_bit
 
 Ties = Literal["oldest", "tightest"]
 
@@ -170,7 +170,7 @@ def _best_space(matrix: Columns, bins: Bins, size: int) -> int:
     for word in range(size >> 6, len(bins.occupied)):
         spaces = matrix.contenders[size, word] & bins.occupied[word]
         while spaces:
-            space = (word << 6) + lowest_bit(spaces)
+            space = (word << 6) + first_bit(spaces)
             spaces &= spaces - np.uint64(1)
             score = matrix.scores[size, space]
             if matrix.tightest and score == matrix.highest[size]:

@@ -18,9 +18,12 @@ from deap_transfer.binpacking.items import MAX_ITEMS, generator, range_fault
 from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.files import StrPath, read_text
 
-_SIZE_HEADINGS = ("sizes", "item size", "weight", "weights", "length", "volume", "item", "items")
+_SIZE_HEADINGS = ("sizes", "item size", "weight", "weights", "length", "volume")
 _COUNT_HEADINGS = ("counts", "quantity", "qty", "demand")
 _CELL = re.compile(r"""[^\s;|"]+""")
+_HEADING = re.compile(rf"(size|items?|{'|'.join(_SIZE_HEADINGS)})\s*([(\[].*[)\]])?", re.I)
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # but not a spreadsheet's #DIV/0! and the like
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\b", re.I)
 _STARTS_AS_NUMBER = re.compile(r"[+\u2212-]?([.,]?\d[\d.,'e+-]*|(nan|inf|infinity))(,|$)", re.I)
 
 
@@ -96,11 +99,14 @@ class _File:
         lines = read_text(path, tables.MAX_BYTES).splitlines()
         if len(lines) > tables.MAX_ROWS:
             raise self.error(f"there are more lines than the limit of {tables.MAX_ROWS:,}")
-        texts = (line.partition("#")[0].strip(' \t\xa0,;|"\x1a') for line in lines)
+        texts = (_COMMENT.sub("", line).strip(' \t\xa0,;|"\x1a') for line in lines)
         rows = [_Row(line, text) for line, text in enumerate(texts, 1) if text]
         if not rows:
             raise self.error("the file is empty")
         self.titles = list(takewhile(lambda row: row.is_text, rows))
+        headings = [at for at, row in enumerate(self.titles) if _HEADING.fullmatch(row.text)]
+        if headings and not self._has_columns():
+            del self.titles[headings[-1] + 1 :]  # Text below a heading is a bad item, not a title.
         self.rows = rows[len(self.titles) :]
 
     def error(self, message: str, line: int | None = None) -> InputError:
@@ -121,8 +127,7 @@ class _File:
             return "orlib" if rows[1].is_text else "list" if self._has_heading() else "bpplib"
         if widths[2:3] == [2] and not rows[2].is_text:
             return "bpplib"
-        is_table = self._has_columns() and any("," in row.text for row in rows)
-        return "list" if is_table or self._has_heading() else self._list_or_bpplib(capacity)
+        return "list" if self._is_table() or self._has_heading() else self._list_or_bpplib(capacity)
 
     def _list_or_bpplib(self, capacity: float) -> str:
         """With a number a line, only the first two can tell a BPPLIB file from a list."""
@@ -142,7 +147,7 @@ class _File:
         return bool(self.titles and re.search(r"[,;|\t]", self.titles[-1].text))
 
     def _has_heading(self) -> bool:
-        return bool(self.titles) and self.titles[-1].text.lower() in ("size", *_SIZE_HEADINGS)
+        return bool(self.titles and _HEADING.fullmatch(self.titles[-1].text))
 
     def or_library(self) -> Iterator[Instance]:
         """The number of instances; for each a name, ``capacity items best``, and the items."""
@@ -207,31 +212,49 @@ class _File:
         """A size a line, one line of sizes, or a table with a header."""
         if capacity is None:
             raise self.error("a list of sizes does not say how large a bin is; give the capacity")
-        rows = self.rows
-        heading = self.titles[-1].text if self.titles else ""
-        has_columns = self._has_columns()
-        is_wide = any(re.search(r"[\s;|]" if heading else r"[\s;|]|,.*,", r.text) for r in rows[:1])
-        has_commas = any("," in row.text for row in rows)
-        if len(rows) == 1 and not has_columns and len(heading.split()) < 2 and not column:
-            cells = rows[0].cells
-            cells = cells if len(cells) > 1 else cells[0].split(",")
-            rows = [_Row(rows[0].line, cell) for cell in cells]
-        elif column or not rows or (heading and (is_wide or (has_columns and has_commas))):
+        if column or self._is_table():
             return self.table(capacity, column)
-        elif is_wide:
+        if self.titles and not self._has_heading():
+            line, text = self.titles[-1]
+            warnings.warn(
+                f"{self.path}, line {line}: {text!r:.40} is not a number, so it was taken for a "
+                "heading",
+                TransferWarning,
+                stacklevel=3,
+            )
+        return self.instance(self._size_cells(), capacity, self.path.stem)
+
+    def _is_table(self) -> bool:
+        if not self.rows:  # Every row starts with text, such as an item's name.
+            return True
+        if not self.titles or self._has_heading():
+            return False
+        return len(self.rows[0].cells) > 1 or (
+            self._has_columns() and any("," in row.text for row in self.rows)
+        )
+
+    def _size_cells(self) -> list[_Row]:
+        first, headed = self.rows[0], self._has_heading()
+        if len(self.rows) == 1 and not headed:
+            cells = first.cells if len(first.cells) > 1 else first.text.split(",")
+            return [_Row(first.line, cell) for cell in cells]
+        if not headed and (len(first.cells) > 1 or first.text.count(",") > 1):
             raise self.error(
                 "this line has several numbers; add a header row that names the column 'size'",
-                rows[0].line,
+                first.line,
             )
-        elif not heading:
-            self._refuse_comma_pairs(rows)
-        return self.instance(rows, capacity, self.path.stem)
+        if not self.titles:
+            self._refuse_comma_pairs(self.rows)
+        return self.rows
 
     def table(self, capacity: float, column: str | None) -> Instance:
         name = column or "size"
         columns = {name: tables.Column(() if column else _SIZE_HEADINGS)}
         columns.setdefault("count", tables.Column(_COUNT_HEADINGS, required=False))
         table = tables.read_table(self.path, columns)
+        last = (self.rows or self.titles)[-1]
+        if _TOTAL.match(last.text):
+            raise self.error("this row seems to be a total, not an item; remove it", last.line)
         rows = list(map(_Row, table.lines, table.columns.pop(name)))
         instance = self.instance(rows, capacity, self.path.stem)
         if "count" not in table.columns:

@@ -8,8 +8,9 @@ import numpy as np
 
 from deap_transfer import kernel, training
 from deap_transfer.binpacking.bins import Bins
-from deap_transfer.binpacking.items import MAX_ITEMS, Distribution, as_distribution
+from deap_transfer.binpacking.items import MAX_ITEMS, Distribution
 from deap_transfer.binpacking.scoring import LANGUAGE, count_bins, primitive_set
+from deap_transfer.binpacking.sources import distribution_of
 from deap_transfer.errors import require_count
 from deap_transfer.problem import Problem, Stream, Trees, sample_stream
 from deap_transfer.settings import Settings
@@ -25,6 +26,7 @@ def problem(
     items: int = 1_000,
     test_items: int | None = None,
     test_samples: int = 50,
+    capacity: float | None = None,
     threads: int | None = None,
 ) -> Problem:
     """Return the problem of finding a scoring tree for streams of one distribution.
@@ -35,7 +37,8 @@ def problem(
     Parameters
     ----------
     distribution
-        A `Distribution`, or text such as ``"ubp:20,5,10"`` or ``"weibull:100,45,3"``.
+        A `Distribution`, text such as ``"ubp:20,5,10"`` or ``"weibull:100,45,3"``, or the name of
+        a file whose items are drawn from. A plain list or CSV also needs the `capacity`.
     items
         The length of a stream. No tree is told it, but short streams favour trees that keep few
         bins open, so train on the length that you will pack.
@@ -44,7 +47,7 @@ def problem(
     threads
         By default, all cores. The result does not depend on it.
     """
-    source = as_distribution(distribution)
+    source = distribution_of(distribution, capacity)
     test_length = items if test_items is None else test_items
     require_count("items", items, most=MAX_ITEMS)
     require_count("test_items", test_length, most=MAX_ITEMS)

@@ -167,6 +167,12 @@ def test_a_trees_cost_is_its_excess_whatever_the_threads():
         )
 
 
+def test_a_problem_can_draw_from_a_file():
+    Path("sizes.txt").write_text("0.6\n0.6\n")
+    problem = bp.problem("sizes.txt", capacity=1, items=10)
+    assert problem.test_costs(["LEFT"]) == pytest.approx([100 * (10 - 6) / 6])
+
+
 def test_a_run_on_one_distribution_seeds_another():
     small = {"items": 500, "population": 60, "samples": 3, "threads": 1}
     source = bp.train("ubp:150,20,100", generations=6, **small)

@@ -30,7 +30,7 @@ def read(text, capacity=None, **options):
         ("4, 7, 2", 10),
         ("4,7,2\n", 10),
         ("4 7 2\n", 10),
-        ("Parcels, March\nkg\n4\n7\n2\n", 10),
+        ("Parcels, March\nWeight (kg)\n4\n7\n2\n", 10),
         ('"Size"\n"4"\n"7"\n"2"\n', 10),
         ("id,size\n1,4\n2,7\n3,2\n", 10),
         ("id size\n1 4\n2 7\n3 2\n", 10),
@@ -76,7 +76,10 @@ def test_a_column_and_a_layout_can_be_named():
         ("size\n4\n-1\n", 10, r"line 3: item 2 \(-1\) is negative"),
         ("4\nfive\n6\n", 10, "line 2: item 2: 'five' is not a number"),
         ("nan\n4\n", 10, "line 1: item 1: 'nan' is not a number"),
-        ("x4\n5\n6\n", None, "ends before|announces|give the capacity"),
+        ("size\nn/a\n4\n", 10, "line 2: item 1: 'n/a' is not a number"),
+        ("size\nabout 5\n4\n", 10, "line 2: item 1: 'about 5' is not a number"),
+        ("4\n#DIV/0!\n5\n", 10, "line 2: item 2: '#DIV/0!' is not a number"),
+        ("id,size\na,4\nb,5\nTotal,9\n", 10, "line 4: this row seems to be a total"),
         ("id,size\na,4\nb,\n", 10, "line 3: .*empty"),
         ("5\n10\n4\n7\n", None, "announces 5 items but has 2"),
         ("5\n10\n4\n7\n", 10, "list of sizes, or a BPPLIB file"),
@@ -89,6 +92,7 @@ def test_a_column_and_a_layout_can_be_named():
         ("1\na\n0 1 1\n4\n", None, "capacity .* is zero"),
         ("size\n4\n7\n", None, "give the capacity"),
         ("2\n9\n4\n7\n", 10, "list of sizes, or a BPPLIB file"),
+        ("item,mass\n1,4\n2,7\n", 10, "no header row"),
         ("1,4\n2,7\n", 10, "one size or two columns"),
         ("1 4\n2 7\n", 10, "several numbers"),
         ("id,mass\n1,4\n2,7\n", 10, "no header row"),
@@ -99,6 +103,11 @@ def test_a_column_and_a_layout_can_be_named():
 def test_a_bad_file_gets_a_message_that_names_the_cause(text, capacity, words):
     with pytest.raises(InputError, match=rf"^items\.txt.*({words})"):
         read(text, capacity)
+
+
+def test_an_unusual_heading_is_named_in_case_it_is_a_bad_item():
+    with pytest.warns(TransferWarning, match="line 1: 'x4' is not a number"):
+        assert read("x4\n5\n6\n", 10)[0].items.tolist() == [5, 6]
 
 
 def test_sorted_items_get_a_warning_unless_shuffled():

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from deap_transfer.cli.common import check_output
-from deap_transfer.errors import InputError, TransferWarning
+from deap_transfer.errors import InputError
 
 if TYPE_CHECKING:
-    from deap_transfer.binpacking import Apprentice, Distribution, Policy
+    from deap_transfer.binpacking import Apprentice, Policy
 
 CLASSIC = ("first-fit", "best-fit", "sum-of-squares")
 POLICY_HELP = f"{', '.join(CLASSIC)}, a saved policy or apprentice, or a tree's expression."
 SOURCE_HELP = "A distribution such as ubp:20,5,10 or weibull:100,45,3, or a file of item sizes."
-_LIKE_A_DISTRIBUTION = re.compile(r"\w{2,}[:(]|(ubp|weibull)$|\d+,", re.I)
+
 
 SourceArgument = Annotated[str, typer.Argument(help=SOURCE_HELP)]
 CapacityOption = Annotated[
@@ -32,35 +30,6 @@ ColumnOption = Annotated[str | None, typer.Option(help="The heading of a CSV fil
 ShuffleOption = Annotated[
     int | None, typer.Option(metavar="SEED", help="Put a file's items in a random order.")
 ]
-
-
-def is_file(source: str) -> bool:
-    """Whether a source is meant as a file, even a missing one, rather than a distribution."""
-    return Path(source).is_file() or not _LIKE_A_DISTRIBUTION.match(source)
-
-
-def distribution_of(
-    source: str, capacity: float | None = None, layout: str | None = None, column: str | None = None
-) -> Distribution:
-    """Return a named distribution, or that of all the items in a file."""
-    import numpy as np
-
-    from deap_transfer.binpacking import Empirical, read_instances
-    from deap_transfer.binpacking.items import as_distribution
-
-    if not is_file(source):
-        distribution = as_distribution(source)
-        if capacity not in (None, distribution.capacity):
-            raise InputError(f"{distribution} has its own capacity; leave out --capacity")
-        return distribution
-    with warnings.catch_warnings(action="ignore", category=TransferWarning):  # Order is no matter.
-        instances = read_instances(source, capacity, layout=layout, column=column)
-    if len({(instance.capacity, instance.scale) for instance in instances}) > 1:
-        raise InputError(
-            "the instances differ in capacity, so they are no one distribution", source
-        )
-    items = np.concatenate([instance.items for instance in instances])
-    return Empirical(items, instances[0].capacity)
 
 
 def policy_of(text: str) -> Policy | Apprentice:

@@ -13,7 +13,6 @@ from deap_transfer.cli.binpack.inputs import (
     LayoutOption,
     SourceArgument,
     check_outputs,
-    distribution_of,
     policy_of,
 )
 from deap_transfer.cli.common import (
@@ -61,6 +60,7 @@ def evolve(
     from dataclasses import replace
 
     from deap_transfer import binpacking as bp
+    from deap_transfer.binpacking.sources import distribution_of
     from deap_transfer.binpacking.storage import load
 
     check_outputs([out, plot], overwrite, [source])
@@ -146,6 +146,7 @@ def train(
     """Evolve a scoring tree: a formula that also sees how many bins have each space."""
     from deap_transfer import Archive, make_method
     from deap_transfer import binpacking as bp
+    from deap_transfer.binpacking.sources import distribution_of
     from deap_transfer.binpacking.training import SETTINGS
 
     check_outputs([out, archive], overwrite, [source, earlier])
@@ -176,6 +177,7 @@ def _given(**options: int | None) -> dict[str, Any]:
 def _expert(text: str) -> tuple[Policy | None, Distribution]:
     """Return an expert and its distribution. None stands for one that is still to be evolved."""
     from deap_transfer import binpacking as bp
+    from deap_transfer.binpacking.sources import distribution_of
 
     name, at, source = (text, "", "") if Path(text).is_file() else text.rpartition("@")
     if not at and text.lower().startswith(("ubp:", "ubp(", "weibull:", "weibull(")):

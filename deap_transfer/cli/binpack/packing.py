@@ -18,8 +18,6 @@ from deap_transfer.cli.binpack.inputs import (
     ShuffleOption,
     SourceArgument,
     check_outputs,
-    distribution_of,
-    is_file,
     policy_of,
 )
 from deap_transfer.cli.common import (
@@ -93,6 +91,7 @@ def compare(
     """Pack the same items with the classic rules and with your policies."""
     from deap_transfer.binpacking import read_instances
     from deap_transfer.binpacking.comparison import drawn, figures
+    from deap_transfer.binpacking.sources import distribution_of, is_file
 
     check_output(plot, overwrite, FIGURE_SUFFIXES)
     instances: Iterable[Instance]

@@ -1,0 +1,42 @@
+"""Where items come from, as a command line or a study file names it: a distribution or a file."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from deap_transfer.binpacking.items import Distribution, Empirical, as_distribution
+from deap_transfer.binpacking.readers import read_instances
+from deap_transfer.errors import InputError, TransferWarning
+
+_LIKE_A_DISTRIBUTION = re.compile(r"\w{2,}[:(]|(ubp|weibull)$|\d+,", re.I)
+
+
+def is_file(source: str) -> bool:
+    """Whether a source is meant as a file, even a missing one, rather than a distribution."""
+    return Path(source).is_file() or not _LIKE_A_DISTRIBUTION.match(source)
+
+
+def distribution_of(
+    source: Distribution | str,
+    capacity: float | None = None,
+    layout: str | None = None,
+    column: str | None = None,
+) -> Distribution:
+    """Return a named distribution, or that of all the items in a file."""
+    if isinstance(source, Distribution) or not is_file(source):
+        distribution = as_distribution(source)
+        if capacity not in (None, distribution.capacity):
+            raise InputError(f"{distribution} has its own capacity; give no other")
+        return distribution
+    with warnings.catch_warnings(action="ignore", category=TransferWarning):  # Order is no matter.
+        instances = read_instances(source, capacity, layout=layout, column=column)
+    if len({(instance.capacity, instance.scale) for instance in instances}) > 1:
+        raise InputError(
+            "the instances differ in capacity, so they are no one distribution", source
+        )
+    items = np.concatenate([instance.items for instance in instances])
+    return Empirical(items, instances[0].capacity)
