@@ -17,7 +17,7 @@ _LIKE_A_DISTRIBUTION = re.compile(r"\w{2,}[:(]|(ubp|weibull)$|\d+,", re.I)
 
 def is_file(source: str) -> bool:
     """Whether a source is meant as a file, even a missing one, rather than a distribution."""
-    return Path(source).is_file() or not _LIKE_A_DISTRIBUTION.match(source)
+    return Path(source).is_file() or not _LIKE_A_DISTRIBUTION.match(str(source))
 
 
 def distribution_of(
