@@ -9,6 +9,7 @@ rates of DEAP's tutorial and no limit.
 """
 
 import argparse
+import gc
 import json
 import operator
 import pickle
@@ -55,7 +56,7 @@ def transfer(archive, size):
     return dt.init_population(creator.Individual, ppt, PSET, size // 2, fraction=1, max_height=7)
 
 
-def measure(size, generations):
+def measure(size, generations, cheaply=False):
     seconds = Counter()
 
     @contextmanager
@@ -74,19 +75,22 @@ def measure(size, generations):
         nodes += sum(map(len, population))
         with timed("record"):
             archive.update(population)
-        with timed("breed_cheaply"):
-            breed_cheaply(population)
+        if cheaply:
+            with timed("breed_cheaply"):
+                breed_cheaply(population)
         with timed("breed"):
             population = breed(population)
     del population
-    with timed("transfer"):
-        transfer(archive, size)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "run.json")
-        with timed("save"):
-            archive.save(path)
-        with timed("load"):
-            dt.Archive.load(path)
+        for task, work in {
+            "transfer": partial(transfer, archive, size),
+            "save": partial(archive.save, path),
+            "load": partial(dt.Archive.load, path),
+        }.items():
+            gc.collect()  # or one task would pay for the garbage of all before it
+            with timed(task):
+                work()
         file_size = path.stat().st_size
 
     tracemalloc.start()
@@ -104,9 +108,10 @@ def measure(size, generations):
         "transfer's peak memory, MiB": transfer_peak / 2**20,
         "file, MiB": file_size / 2**20,
         "record / breed": seconds["record"] / seconds["breed"],
-        "record / breed cheaply": seconds["record"] / seconds["breed_cheaply"],
         "transfer / a generation of breed": seconds["transfer"] / seconds["breed"] * generations,
-    }
+    } | (
+        {"record / breed cheaply": seconds["record"] / seconds["breed_cheaply"]} if cheaply else {}
+    )
 
 
 def main():
@@ -116,13 +121,15 @@ def main():
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     measure(32, 2)  # pays for the imports that loading needs
-    small, large = (measure(k * arguments.population, arguments.generations) for k in (1, 10))
+    small = measure(arguments.population, arguments.generations, cheaply=True)
+    large = measure(10 * arguments.population, arguments.generations)
     if arguments.json:
         print(json.dumps([small, large], indent=2))
         return
     print(f"{'':34}{'size':>10}{'10 x size':>12}{'growth':>9}")
-    for name in small:
-        print(f"{name:34}{small[name]:10.3f}{large[name]:12.3f}{large[name] / small[name]:9.1f}")
+    for name, value in small.items():
+        grown = f"{large[name]:12.3f}{large[name] / value:9.1f}" if name in large else ""
+        print(f"{name:34}{value:10.3f}{grown}")
 
 
 if __name__ == "__main__":

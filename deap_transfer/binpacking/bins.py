@@ -14,7 +14,8 @@ import numpy as np
 from deap_transfer.kernel import inline
 from deap_transfer.kernel.lanes import first_bit
 
-NO_BIN = -1
+# Unsigned indices spare Numba a test for negative ones at every look-up.
+NO_BIN = np.uint32(2**32 - 1)
 ONE = np.uint64(1)
 ALL_BITS = np.uint64(2**64 - 1)
 
@@ -29,6 +30,7 @@ class Bins(NamedTuple):
     opened: np.ndarray  # one number: how many bins there are
     tally: np.ndarray  # by space: how many bins have it; full bins are not counted
     oldest: np.ndarray  # by space: the root of its heap, if its tally is above 0
+    latest: np.ndarray  # by space: the bin that last joined its heap, or else the root
     occupied: np.ndarray  # a bit for each space whose tally is above 0
     occupied_words: np.ndarray  # a bit for each word of `occupied` that is not 0
     space: np.ndarray  # by bin
@@ -42,10 +44,11 @@ class Bins(NamedTuple):
             capacity,
             np.zeros(1, np.int64),
             np.zeros(capacity + 1, np.int32),
-            np.zeros(capacity + 1, np.int32),
+            np.zeros(capacity + 1, np.uint32),
+            np.zeros(capacity + 1, np.uint32),
             np.zeros(capacity // 64 + 1, np.uint64),
             np.zeros(capacity // 4096 + 2, np.uint64),
-            *(np.empty(room, np.int32) for _ in range(3)),
+            *(np.empty(room, np.uint32) for _ in range(3)),
         )
 
     def with_room(self, room: int) -> Bins:
@@ -113,30 +116,34 @@ def take(bins: Bins, space: int) -> int:
     if space == bins.capacity:
         bins.opened[0] += 1
         return bins.opened[0] - 1
-    number = bins.oldest[space]
-    bins.tally[space] -= 1
-    if not bins.tally[space]:
-        bins.occupied[space >> 6] ^= bit(space)
-        if not bins.occupied[space >> 6]:
-            bins.occupied_words[space >> 12] ^= bit(space >> 6)
+    group = np.uint32(space)
+    number = bins.oldest[group]
+    bins.tally[group] -= 1
+    if not bins.tally[group]:
+        bins.occupied[group >> 6] ^= bit(space)
+        bins.occupied_words[group >> 12] ^= bit(space >> 6) * (bins.occupied[group >> 6] == 0)
     elif len(bins.space):
-        bins.oldest[space] = _meld_children(bins, number)
+        root = bins.oldest[group] = _meld_children(bins, number)
+        bins.latest[group] = root if bins.latest[group] == number else bins.latest[group]
     return number
 
 
 @inline
 def put(bins: Bins, number: int, space: int) -> None:
     """Put a bin into the group of its space."""
+    new, group = np.uint32(number), np.uint32(space)
     if len(bins.space):
-        bins.space[number] = space
-        bins.child[number] = NO_BIN
-        if bins.tally[space]:
-            number = _meld(bins, bins.oldest[space], number)
-        bins.oldest[space] = number
+        bins.space[new], bins.child[new] = space, NO_BIN
+        root = new
+        if bins.tally[group]:
+            # Bins mostly join in order. Below the latest they form a chain, which is quick to take.
+            root, latest = bins.oldest[group], bins.latest[group]
+            _meld(bins, latest if latest < new else root, new)
+        bins.oldest[group], bins.latest[group] = min(root, new), new
     if space:
-        bins.tally[space] += 1
-        bins.occupied[space >> 6] |= bit(space)
-        bins.occupied_words[space >> 12] |= bit(space >> 6)
+        bins.tally[group] += 1
+        bins.occupied[group >> 6] |= bit(space)
+        bins.occupied_words[group >> 12] |= bit(space >> 6)
 
 
 @inline

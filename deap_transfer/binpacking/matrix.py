@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from deap_transfer.binpacking.bins import (
     NO_BIN,
+    ONE,
     Bins,
     bit,
     next_space,
@@ -142,8 +143,8 @@ class Columns(NamedTuple):
     """A matrix laid out for packing. Every array is indexed by item size first."""
 
     scores: np.ndarray
-    contenders: np.ndarray  # a bit for each space that scores no less than the empty bin
-    highest: np.ndarray  # the highest score of any space
+    favourites: np.ndarray  # a bit for each space that has the size's highest score
+    others: np.ndarray  # a bit for each other space that scores no less than the empty bin
     tightest: bool
 
 
@@ -151,36 +152,54 @@ class Columns(NamedTuple):
 def columns(scores: np.ndarray, tightest: bool) -> Columns:
     """Lay out ``scores[size, space]``."""
     sizes, capacity = scores.shape[0], scores.shape[1] - 1
-    contenders = np.zeros((sizes, capacity // 64 + 1), np.uint64)
-    highest = np.zeros(sizes, np.int32)
+    favourites = np.zeros((sizes, capacity // 64 + 1), np.uint64)
+    others = np.zeros((sizes, capacity // 64 + 1), np.uint64)
     for size in range(sizes):
         top = empty = scores[size, capacity]
         if empty == INACTIVE:
             continue
         for space in range(size, capacity):
-            contenders[size, space >> 6] |= bit(space) * np.uint64(scores[size, space] >= empty)
             top = max(top, scores[size, space])
-        highest[size] = top
-    return Columns(scores, contenders, highest, tightest)
+        for space in range(size, capacity):
+            score = scores[size, space]
+            favourites[size, space >> 6] |= bit(space) * (score == top)
+            others[size, space >> 6] |= bit(space) * ((empty <= score) & (score < top))
+    return Columns(scores, favourites, others, tightest)
 
 
 @inline
 def _best_space(matrix: Columns, bins: Bins, size: int) -> int:
-    chosen, best = bins.capacity, np.int64(-1)
-    for word in range(size >> 6, len(bins.occupied)):
-        spaces = matrix.contenders[size, word] & bins.occupied[word]
+    space = _best_favourite(matrix, bins, np.uint32(size))
+    return space if space < bins.capacity else _best_other(matrix, bins, np.uint32(size))
+
+
+@inline
+def _best_favourite(matrix: Columns, bins: Bins, size: Any) -> int:
+    """They all score alike, so only the tie rule counts."""
+    best = (np.int64(MAX_SCORE) << 32) + bins.capacity  # a bin's number, then its space
+    for word in range(size >> 6, np.uint32(len(bins.occupied))):
+        spaces = matrix.favourites[size, word] & bins.occupied[word]
         while spaces:
-            space = (word << 6) + first_bit(spaces)
-            spaces &= spaces - np.uint64(1)
-            score = matrix.scores[size, space]
-            if matrix.tightest and score == matrix.highest[size]:
-                return space
+            space = np.uint32((word << 6) + first_bit(spaces))
+            if matrix.tightest:
+                return np.int64(space)
+            spaces &= spaces - ONE
+            best = min(best, (np.int64(bins.oldest[space]) << 32) + space)
+    return best & (2**32 - 1)
+
+
+@inline
+def _best_other(matrix: Columns, bins: Bins, size: Any) -> int:
+    chosen, best = bins.capacity, np.int64(-1)
+    for word in range(size >> 6, np.uint32(len(bins.occupied))):
+        spaces = matrix.others[size, word] & bins.occupied[word]
+        while spaces:
+            space = np.uint32((word << 6) + first_bit(spaces))
+            spaces &= spaces - ONE
             # One number orders the bins: by score, and then by the tie rule.
-            rank = ((np.int64(score) + 1) << 31) - (
-                space if matrix.tightest else bins.oldest[space]
-            )
-            if rank > best:
-                chosen, best = space, rank
+            tie = space if matrix.tightest else bins.oldest[space]
+            rank = ((np.int64(matrix.scores[size, space]) + 1) << 31) - tie
+            chosen, best = space if rank > best else chosen, max(rank, best)
     return chosen
 
 
@@ -222,6 +241,10 @@ def _place_all(
     items: np.ndarray,
     assignment: np.ndarray,
 ) -> None:
+    if not len(refusals) and crowd == MAX_SCORE:  # the usual case, in a loop of its own for speed
+        for index, size in enumerate(items):
+            assignment[index] = place(bins, _best_space(matrix, bins, size), size)
+        return
     for index, size in enumerate(items):
         refused = refusals[index] if len(refusals) else 0
         space, aside = _best_space_after(refused, matrix, bins, size)

@@ -69,7 +69,7 @@ def assemble(forest: Forest, tree: int, bench: Workbench, registers: np.ndarray)
     depth = n_setup = n_decision = terminals = 0
     free = bench.reserved
     for node in range(forest.starts[tree + 1] - 1, forest.starts[tree] - 1, -1):
-        code = np.int64(forest.codes[node])
+        code: Any = np.int64(forest.codes[node])
         if code >= FIRST_TERMINAL:
             result = code - FIRST_TERMINAL
             terminals |= 1 << result

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from deap import gp
 
@@ -15,7 +15,7 @@ from deap_transfer.parsing import parse
 from deap_transfer.ucarp.primitives import DEFAULT_TERMINALS, LANGUAGE, TERMINALS, require_terminals
 from deap_transfer.ucarp.rules import RULES
 
-Policy = str | gp.PrimitiveTree | Record | Tree | Callable[..., float]
+Policy: TypeAlias = str | gp.PrimitiveTree | Record | Tree | Callable[..., float]
 
 
 class Priority(NamedTuple):
@@ -55,7 +55,7 @@ def _from_tree(tree: Sequence[Any], pset: gp.PrimitiveSetTyped) -> Priority:
     postfix = [(symbol, node.arity) for symbol, node in zip(symbols, tree, strict=True)][::-1]
 
     def function(*values: float) -> float:
-        meanings = fixed | dict(zip(terminals, values, strict=True))
+        meanings: dict[str, Any] = fixed | dict(zip(terminals, values, strict=True))
         stack: list[Any] = []
         for symbol, arity in postfix:
             if arity:

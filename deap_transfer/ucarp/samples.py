@@ -129,7 +129,7 @@ def checked_samples(instance: Instance, samples: Samples | Sample) -> Samples:
         cut_off = instance.required & (part[instance.ends] != part[instance.depot]).any(axis=1)
         if cut_off.any():
             raise InputError(
-                f"{describe(day, cut_off.argmax())} is a task that closed roads cut off "
+                f"{describe(int(day), int(cut_off.argmax()))} is a task that closed roads cut off "
                 "from the depot"
             )
     return days
