@@ -55,7 +55,7 @@ def apprentices(seed: int) -> dict[str, bp.Apprentice]:
 def spread(values: Iterable[float], digits: int = 2) -> str:
     """The median, then the least and the greatest."""
     least, median, greatest = np.percentile(list(values), [0, 50, 100])
-    return f"{median:.{digits}f} ({least:.{digits}f} to {greatest:.{digits}f})"
+    return f"{median:z.{digits}f} ({least:z.{digits}f} to {greatest:z.{digits}f})"
 
 
 def print_table(title: str, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

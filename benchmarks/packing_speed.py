@@ -65,18 +65,22 @@ def against_numpy(matrices: list[bp.PolicyMatrix], seeds: range) -> None:
     print_table("5,000 items: median (least to greatest) over the seeds", header, rows)
 
 
+def pack_each(streams: list[np.ndarray], distribution: bp.UBP, policy: bp.Policy) -> None:
+    for items in streams:
+        bp.pack(items, distribution.capacity, policy)
+
+
 def growth(matrices: list[bp.PolicyMatrix], seeds: range) -> None:
-    jobs = [(matrix, matrix.distribution) for matrix in matrices]
+    cases = [(matrix, matrix.distribution) for matrix in matrices]
     rows = []
-    for policy, distribution in jobs + [(rule, DISTRIBUTIONS[-1]) for rule in CLASSIC]:
+    for policy, distribution in cases + [(rule, DISTRIBUTIONS[-1]) for rule in CLASSIC]:
         ratios = []
         for seed in seeds:
             items = distribution.sample(1_000_000, seed)
-            short, long = (
-                seconds(partial(bp.pack, items[:n], distribution.capacity, policy), 3)
-                for n in (100_000, 1_000_000)
-            )
-            ratios.append(long / short)
+            # Ten short streams take as long as the long one, so noise falls on both alike.
+            jobs = [partial(pack_each, np.split(items, n), distribution, policy) for n in (10, 1)]
+            short, long = np.min([[seconds(job, 1) for job in jobs] for _ in range(3)], axis=0)
+            ratios.append(10 * long / short)
         rows.append([policy, spread(ratios, 1)])
     print_table("Time for 1,000,000 items over time for 100,000", ["Policy", "Ratio"], rows)
 

@@ -1,6 +1,6 @@
 """Time and peak memory of scoring one policy on a large network, in a process of its own.
 
-python benchmarks/routing_scale.py Beijing-10.txt
+python benchmarks/routing_scale.py path/to/Beijing-10.txt
 """
 
 from __future__ import annotations

@@ -18,10 +18,11 @@ from deap_transfer.plotting.study import plot_study
 from deap_transfer.study import views
 from deap_transfer.study.comparisons import MEASURES
 from deap_transfer.study.results import Results
+from deap_transfer.study.store import BUNDLE
 from deap_transfer.tables import write_table
 
 TABLES = ("runs", "generations", "summary", "comparisons", "win_draw_loss", "effort")
-PAGE, BUNDLE = "report.html", "results.json.gz"
+PAGE = "report.html"
 FILES = (PAGE, BUNDLE, *(f"{name}.csv" for name in TABLES))
 
 

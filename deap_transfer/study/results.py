@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import gzip
-import io
-import zlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +11,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from deap_transfer.errors import InputError
-from deap_transfer.files import StrPath, read_bytes, write_atomically
+from deap_transfer.files import StrPath, write_atomically
 from deap_transfer.study.comparisons import MEASURES, compare, summarise, tally
 from deap_transfer.study.effort import measure_effort
-from deap_transfer.study.records import Bundle, Record, parse
+from deap_transfer.study.records import Bundle, Record
 from deap_transfer.study.statistics import TESTS
-from deap_transfer.study.store import MAX_STORED_BYTES, Store
+from deap_transfer.study.store import Store, read_bundle
 
 _RUN = ["group", "scenario", "method", "run", "complete"]
 _CURVES = ["evaluations", "best", "mean", "size", "test"]
@@ -66,14 +64,7 @@ class Results:
     @classmethod
     def load(cls, path: StrPath, *, test: str = "signed-rank") -> Results:
         """Read a study's folder, finished or not, or a file that `save` wrote."""
-        if not Path(path).is_file():
-            return cls(Store(path).bundle(), test=test)
-        try:
-            with gzip.open(io.BytesIO(read_bytes(path, MAX_STORED_BYTES))) as file:
-                content = file.read(MAX_STORED_BYTES)
-        except (OSError, EOFError, zlib.error):
-            raise InputError("expected a study's folder or its results.json.gz", path) from None
-        return cls(parse(Bundle, content, path), test=test)
+        return cls(read_bundle(path) if Path(path).is_file() else Store(path).bundle(), test=test)
 
     def save(self, path: StrPath) -> None:
         """Write every run's record, without archives, to one gzipped JSON file."""

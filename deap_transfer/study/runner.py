@@ -62,7 +62,7 @@ def run_study(
         if scheduler:
             raise InputError("give workers or a scheduler, not both")
     store = Store(folder)
-    store.require_usable()
+    store.open()
 
     with ExitStack() as stack:
         pool: Workers = stack.enter_context(closing(Processes(workers or joblib.cpu_count())))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gzip
+import io
 import warnings
+import zlib
 from pathlib import Path
 
 from deap_transfer.errors import InputError, TransferWarning
@@ -10,6 +13,17 @@ from deap_transfer.files import StrPath, read_bytes, write_atomically
 from deap_transfer.study.records import Bundle, Cell, Outline, Record, parse
 
 MAX_STORED_BYTES = 2**30
+BUNDLE = "results.json.gz"
+
+
+def read_bundle(path: StrPath) -> Bundle:
+    """Read a whole study from one file."""
+    try:
+        with gzip.open(io.BytesIO(read_bytes(path, MAX_STORED_BYTES))) as file:
+            content = file.read(MAX_STORED_BYTES)
+    except (OSError, EOFError, zlib.error):
+        raise InputError(f"expected a study's folder or its {BUNDLE}", path) from None
+    return parse(Bundle, content, path)
 
 
 class Store:
@@ -19,12 +33,20 @@ class Store:
         self.folder = Path(folder)
         self._outline = self.folder / "study.json"
 
-    def require_usable(self) -> None:
-        """Refuse a folder that holds something other than a study."""
+    def open(self) -> None:
+        """Refuse a folder that holds something other than a study or its published results."""
         if self._outline.exists():
             self.outline()
+        elif (self.folder / BUNDLE).is_file():
+            self._unpack(read_bundle(self.folder / BUNDLE))
         elif self.folder.is_file() or any(self.folder.glob("[!.]*")):
             raise InputError("this is not empty and holds no study; choose another", self.folder)
+
+    def _unpack(self, bundle: Bundle) -> None:
+        for key, records in bundle.records.items():
+            for run, record in records.items():
+                self.save_record(key, run, record)
+        self.save_outline(bundle.outline)  # last, so that a crash leaves the unpacking to do
 
     def outline(self) -> Outline:
         if not self._outline.exists():

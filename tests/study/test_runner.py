@@ -61,6 +61,13 @@ def test_only_what_is_missing_is_done_and_sources_are_shared(unbroken, folder, t
     assert earlier.to_csv(index=False) == unbroken[1].runs.to_csv(index=False)
 
 
+def test_a_study_goes_on_from_its_published_results(unbroken, tmp_path):
+    part = run_study(toy_study(tmp_path, ("runs = 3", "runs = 2")), tmp_path / "part", workers=1)
+    part.save(tmp_path / "out" / "results.json.gz")
+    results, done = run_counting(toy_study(tmp_path), tmp_path / "out")
+    assert (done, tables(results)) == ({"Sources": 1, "Full runs": 4}, tables(unbroken[1]))
+
+
 def test_a_method_that_needs_every_generation_gets_them(unbroken, folder, tmp_path):
     results, done = run_counting(toy_study(tmp_path, ('"ppt"', '"ppt", "bestgen"')), folder)
     assert (done, results.missing) == ({"Sources": 3, "Full runs": 6}, 0)
