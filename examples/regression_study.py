@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from deap import gp
 
-from deap_transfer.problem import Problem
+from deap_transfer import Problem
 
 POINTS_IN_A_SAMPLE = 10
 

@@ -7,7 +7,7 @@ never costs a pass over the bins, nor over the capacity.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from deap_transfer.kernel import inline
 from deap_transfer.kernel.lanes import first_bit
 
 # Unsigned indices spare Numba a test for negative ones at every look-up.
-NO_BIN = np.uint32(2**32 - 1)
+NO_BIN: Any = np.uint32(2**32 - 1)
 ONE = np.uint64(1)
 ALL_BITS = np.uint64(2**64 - 1)
 

@@ -174,7 +174,7 @@ def _best_space(matrix: Columns, bins: Bins, size: int) -> int:
 
 
 @inline
-def _best_favourite(matrix: Columns, bins: Bins, size: Any) -> int:
+def _best_favourite(matrix: Columns, bins: Bins, size: Any) -> Any:
     """They all score alike, so only the tie rule counts."""
     best = (np.int64(MAX_SCORE) << 32) + bins.capacity  # a bin's number, then its space
     for word in range(size >> 6, np.uint32(len(bins.occupied))):
@@ -194,7 +194,7 @@ def _best_other(matrix: Columns, bins: Bins, size: Any) -> int:
     for word in range(size >> 6, np.uint32(len(bins.occupied))):
         spaces = matrix.others[size, word] & bins.occupied[word]
         while spaces:
-            space = np.uint32((word << 6) + first_bit(spaces))
+            space: Any = np.uint32((word << 6) + first_bit(spaces))
             spaces &= spaces - ONE
             # One number orders the bins: by score, and then by the tie rule.
             tie = space if matrix.tightest else bins.oldest[space]
