@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from deap import gp
+from deap import gp, tools
 
 from deap_transfer.archive.grammar import PrimitiveSets
 from deap_transfer.archive.target import Evaluator, Seed, Target
@@ -68,6 +68,8 @@ def init_population(
     list
         Individuals that share no state and have no fitness yet.
     """
+    if getattr(container, "func", None) in (tools.initIterate, tools.initCycle):
+        raise InputError("give the class, such as creator.Individual, not toolbox.individual")
     require_count("n", n, least=0)
     if method is not None:
         require_method(method)

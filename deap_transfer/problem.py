@@ -36,6 +36,8 @@ class Problem:
         in some fixed situations, say. `retrain` never scores two trees with equal rows.
     behaviour_cost
         The evaluations that it took to find those situations. They count against a budget.
+    negated
+        Whether the costs are a fitness negated. None if `from_evaluator` was not told.
     """
 
     pset: gp.PrimitiveSetTyped
@@ -44,6 +46,7 @@ class Problem:
     noisy: bool = field(default=True, kw_only=True)
     behaviour: Callable[[Trees], np.ndarray] | None = field(default=None, kw_only=True)
     behaviour_cost: int = field(default=0, kw_only=True)
+    negated: bool | None = field(default=False, kw_only=True)
 
     @classmethod
     def from_evaluator(
@@ -51,14 +54,14 @@ class Problem:
         pset: gp.PrimitiveSetTyped,
         evaluate: Evaluate,
         *,
-        maximise: bool = False,
+        maximise: bool | None = None,
         noisy: bool = False,
         test: Evaluate | None = None,
     ) -> Problem:
         """Make a problem of a DEAP evaluator with one objective, such as ``toolbox.evaluate``.
 
-        With `maximise`, costs are the fitness negated. With `noisy`, each call is one sample.
-        `test` is an evaluator on held-out data.
+        The fitness is minimised. With `maximise`, costs are the fitness negated. With `noisy`, each
+        call is one sample. `test` is an evaluator on held-out data.
         """
 
         def cost(evaluator: Evaluate, tree: gp.PrimitiveTree) -> float:
@@ -74,7 +77,15 @@ class Problem:
         def test_costs(trees: Trees) -> np.ndarray:
             return np.array([cost(test or evaluate, tree) for tree in trees])
 
-        return cls(pset, costs, test_costs if test else None, noisy=noisy)
+        return cls(pset, costs, test_costs if test else None, noisy=noisy, negated=maximise)
+
+
+def require_problem(problem: object) -> None:
+    if not isinstance(problem, Problem):
+        raise InputError(
+            f"expected a Problem, not a {type(problem).__name__}; "
+            "Problem.from_evaluator(pset, toolbox.evaluate) makes one"
+        )
 
 
 class Stream(IntEnum):

@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from deap_transfer.errors import InputError
@@ -57,11 +57,13 @@ class Column(NamedTuple):
 class Table:
     """A file's rows: ``lines[row]`` is a row's line, and ``columns[name][row]`` its value.
 
-    `columns` holds only those that the file has.
+    `columns` holds only those that the file has. `unused` has the first cell of each other column,
+    by its heading.
     """
 
     lines: list[int]
     columns: dict[str, list[Any]]
+    unused: dict[str, str]
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """Yield each row's line and its values by column name."""
@@ -85,6 +87,7 @@ def read_table(
     text = read_text(path, max_bytes)
     separator, header, places, records = _find_header(text, columns, path)
     lines: list[int] = []
+    first: list[str] = []
     cells: dict[str, list[str]] = {name: [] for name in places}
     for line, record in records:
         if record == header or (record[0].startswith("#") and len(record) < len(header)):
@@ -99,6 +102,7 @@ def read_table(
         if len(lines) == max_rows:
             raise InputError(f"there are more rows than the limit of {max_rows:,}", path, line)
         lines.append(line)
+        first = first or record
         for name, place in places.items():
             cells[name].append(record[place] if place < len(record) else "")
     if not lines:
@@ -113,7 +117,8 @@ def read_table(
                 values[name].append(_value(cells[name][row], columns[name], mark))
             except InputError as error:
                 raise InputError(f"column {name!r}: {error}", path, line) from None
-    return Table(lines, values)
+    pairs = enumerate(zip_longest(header, first, fillvalue=""))
+    return Table(lines, values, dict(pair for place, pair in pairs if place not in places.values()))
 
 
 def write_table(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -22,7 +22,7 @@ from deap_transfer.files import StrPath
 from deap_transfer.individuals import Individual, random_subtrees, random_trees
 from deap_transfer.methods import Method
 from deap_transfer.population import init_population
-from deap_transfer.problem import Problem, Stream, Trees, sample_stream
+from deap_transfer.problem import Problem, Stream, Trees, require_problem, sample_stream
 from deap_transfer.settings import Settings
 
 if TYPE_CHECKING:
@@ -94,6 +94,7 @@ def train(
         A file that is written every few seconds. If it exists, the run goes on from there and
         ends as an unbroken run would.
     """
+    require_problem(problem)
     settings = (settings or Settings()).replace(**changes)
     trainer = Trainer(problem, settings if problem.noisy else settings.replace(samples=1), seed)
     return trainer.run(lambda: trainer.populate(transfer, fraction), on_generation, checkpoint)
@@ -180,7 +181,7 @@ class Trainer:
         return costs
 
     def record(self, population: list[Individual]) -> None:
-        self.archive.update(population)
+        self.archive._add(population)  # these are survivors, so there is nothing to watch for
         self.champions.append(copy.deepcopy(population[0]))
         costs = [-individual.fitness.wvalues[0] for individual in population]
         self.logbook.record(

@@ -69,10 +69,7 @@ class Archive:
     def update(self, population: Iterable[Any]) -> None:
         """Record one more generation."""
         individuals = population if isinstance(population, list) else list(population)
-        number = self._generations[-1].number + 1 if self._generations else 0
-        self._generations.append(self._record(individuals, number))
-        if self.keep is not None:
-            del self._generations[: -self.keep]
+        self._add(individuals)
         if self._watch is None:
             self._watch = OffspringWatch(individuals)
         else:
@@ -91,6 +88,12 @@ class Archive:
         self._generations[-1:] = [final]
         self._watch, self._offspring = None, False
         self._update_hall_of_fame(individuals)
+
+    def _add(self, individuals: list[Any]) -> None:
+        number = self._generations[-1].number + 1 if self._generations else 0
+        self._generations.append(self._record(individuals, number))
+        if self.keep is not None:
+            del self._generations[: -self.keep]
 
     def _record(self, individuals: list[Any], number: int) -> Generation:
         if not individuals:

@@ -238,7 +238,7 @@ class Target:
         if not lost:
             return
         names = ", ".join(lost[:50]) + (f" and {len(lost) - 50} more" if len(lost) > 50 else "")
-        advice = "if they have other names there, pass rename={'old': 'new'}"
+        advice = "if they have other names there, pass rename={'old': 'new'} in Python"
         if not any(any(part._choices.values()) for part in self.parts):
             raise InputError(
                 f"nothing can be transferred: the target's primitive set lacks {names}; {advice}"

@@ -20,6 +20,7 @@ from deap_transfer.files import StrPath, read_text
 
 _SIZE_HEADINGS = ("sizes", "item size", "weight", "weights", "length", "volume")
 _COUNT_HEADINGS = ("counts", "quantity", "qty", "demand")
+_LABEL_HEADING = re.compile(r"\b(id|no|nr|index|row|item|name|code|date|unnamed)\b|^#?$", re.I)
 _CELL = re.compile(r"""[^\s;|"]+""")
 _HEADING = re.compile(rf"(size|items?|{'|'.join(_SIZE_HEADINGS)})\s*([(\[].*[)\]])?", re.I)
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # but not a spreadsheet's #DIV/0! and the like
@@ -255,6 +256,18 @@ class _File:
         last = (self.rows or self.titles)[-1]
         if _TOTAL.match(last.text):
             raise self.error("this row seems to be a total, not an item; remove it", last.line)
+        others = [
+            repr(heading)
+            for heading, cell in table.unused.items()
+            if not (_Row(0, cell).is_text or _LABEL_HEADING.search(heading.replace("_", " ")))
+        ]
+        if others and not column:
+            warnings.warn(
+                f"{self.path}: the numbers under {', '.join(others):.200} are not used; if they "
+                "are the sizes, name that column; if they are counts, head it 'count'",
+                TransferWarning,
+                stacklevel=4,
+            )
         rows = list(map(_Row, table.lines, table.columns.pop(name)))
         instance = self.instance(rows, capacity, self.path.stem)
         if "count" not in table.columns:

@@ -141,7 +141,9 @@ def load(path: StrPath) -> PolicyMatrix | TreePolicy | Apprentice:
     try:
         version = _Header.model_validate_json(text).version
     except ValidationError:
-        raise InputError("this is not a saved packing policy, or it is cut short", path) from None
+        raise InputError(
+            "this is not a saved packing policy or apprentice, or it is cut short", path
+        ) from None
     if version != VERSION:
         raise InputError(f"the file has version {version}; this release reads {VERSION}", path)
     try:

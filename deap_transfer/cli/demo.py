@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -97,7 +98,7 @@ def demo(
     note(f"Retraining for {after} over {counted(runs, 'seed')}, with and without the archive.")
     target: Any = ucarp.problem(network, after, threads=threads)
     seeds = range(seed + 1, seed + 1 + runs)
-    with progress("generation", len(_LABELS) * runs * generations) as advance:
+    with progress("generations of all runs", len(_LABELS) * runs * generations) as advance:
         curves = _retrain(target, target_settings, Archive.load(folder / _ARCHIVE), seeds, advance)
     rules = dict(zip(ucarp.RULES, target.test_costs(list(ucarp.RULES.values())), strict=True))
     rule = min(rules, key=rules.__getitem__)
@@ -120,13 +121,14 @@ def _retrain(
 ) -> dict[str, np.ndarray]:
     assert target.test_costs is not None
 
-    def report(row: dict[str, Any]) -> None:
-        advance(f"best cost {row['best']:.7g}")
+    def report(run: str, row: dict[str, Any]) -> None:
+        advance(f"{run}, best cost {row['best']:.7g}")
 
     curves: dict[str, list[np.ndarray]] = {way: [] for way in _LABELS}
     for seed in seeds:
         for way, transfer in (("scratch", None), ("ppt", PPT(archive, seed=seed))):
-            result = train(target, settings, seed=seed, transfer=transfer, on_generation=report)
+            hook = partial(report, f"seed {seed}, {way}")
+            result = train(target, settings, seed=seed, transfer=transfer, on_generation=hook)
             curves[way].append(target.test_costs(result.champions))
     return {way: np.array(costs) for way, costs in curves.items()}
 

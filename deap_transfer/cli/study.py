@@ -49,8 +49,14 @@ def run(
     from deap_transfer.study import run_study, write_report
 
     folder = out or file.with_name(f"{file.stem}-results")
-    with _stage_bars() as show:
-        results = run_study(file, folder, workers=workers, scheduler=scheduler, on_progress=show)
+    try:
+        with _stage_bars() as show:
+            results = run_study(
+                file, folder, workers=workers, scheduler=scheduler, on_progress=show
+            )
+    except KeyboardInterrupt:
+        note("Interrupted. The finished runs are stored, and the same command goes on.")
+        raise
     _print(results, None, write_report(results, folder), as_json)
     for failure in results.failures[:MAX_LISTED_FAILURES]:
         method = failure.method or "source"
@@ -136,6 +142,12 @@ def _print(results: Results, focus: str | None, page: Path | None, as_json: bool
                 say(f"\n{title}. {view.caption}")
                 print_table(view.header, view.rows)
     say()
+    say("A12 is the chance that a run of the method costs less than a run of the other.")
+    if len(results.effort):
+        say(
+            "Generations saved is the paper's measure. With few runs it flatters every method, "
+            "so read it against the control."
+        )
     for caveat in views.caveats(results):
         say(caveat)
     say(f"Report: {page}" if page else "Add --out FOLDER for the page and the CSV files.")

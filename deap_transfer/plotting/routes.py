@@ -47,7 +47,7 @@ def plot_routes(instance: Instance, routes: Routes | None = None, ax: Axes | Non
             text.set(ha="center", va="center", parse_math=False)
     else:
         ax.plot(*places[instance.depot], marker="s", ms=8, c="black", zorder=5)
-    cost = f": total cost {routes.total_cost:,.1f}" if routes else ""
+    cost = f": one day, total cost {routes.total_cost:,.1f}" if routes else ""
     ax.set_title(f"{instance.name}{cost}", parse_math=False)
     ax.autoscale_view()
     ax.set_aspect("equal", adjustable="datalim")

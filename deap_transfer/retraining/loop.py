@@ -13,7 +13,7 @@ from deap_transfer.errors import InputError
 from deap_transfer.files import StrPath
 from deap_transfer.individuals import Individual, random_trees
 from deap_transfer.methods.base import Source, archives_of
-from deap_transfer.problem import Problem, Stream, sample_stream
+from deap_transfer.problem import Problem, Stream, require_problem, sample_stream
 from deap_transfer.retraining.novelty import Novelty
 from deap_transfer.retraining.plan import DEFAULT_BUDGET, MIN_BUDGET, check_budget, make_plan
 from deap_transfer.retraining.race import Heat, hardness, noise, race
@@ -61,8 +61,14 @@ def retrain(
         Its `best` won a last race among the survivors. The costs in its logbook and archive are
         cautious estimates: a tree's mean so far, plus one standard error.
     """
+    require_problem(problem)
     check_budget(budget)
     archives = [] if source is None or source == [] else archives_of(source)
+    if problem.negated is None and any(w > 0 for each in archives for w in each.weights[:1]):
+        raise InputError(
+            "the source run maximised its fitness; say whether this one does too, "
+            "with Problem.from_evaluator(..., maximise=True) or maximise=False"
+        )
     retrainer = _Retrainer(problem, budget, seed, max_height, keep)
     return retrainer.run(lambda: retrainer.seeded_by(archives, rename), on_generation, checkpoint)
 
@@ -181,9 +187,6 @@ class _Retrainer(Trainer):
     def record(self, population: list[Any]) -> None:
         super().record(population)
         self._population = population
-        if len(self.logbook) == 1:
-            # Or the archive would take the smaller generations that follow for offspring.
-            self.archive.finish(population)
 
     def recipe(self) -> dict[str, Any]:
         return {"budget": self.budget} | super().recipe()

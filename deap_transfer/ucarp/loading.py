@@ -74,7 +74,9 @@ def _rebuilt(instance: Instance, depot: Hashable | None, capacity: float | None)
 def _not_found(name: str) -> InputError:
     path = Path(name)
     if path.is_dir():
-        return InputError("this is a folder, not an instance's file", path)
+        return InputError(
+            "this is a folder, not an instance's file; to learn from a run, use --from", path
+        )
     if path.suffix or len(path.parts) > 1:
         return InputError("there is no such file", path)
     names = {known: known for known in BUILT_IN}

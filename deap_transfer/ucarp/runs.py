@@ -73,6 +73,7 @@ class RunFolder:
         self.path = path
         self.settings_file = path / "settings.json"
         self.inputs = path / "saved-inputs"
+        self.days = self.inputs / "days.csv"
         self.checkpoint = path / "checkpoint.json"
         self.log = path / "log.csv"
         self.archive = path / "archive.json.gz"

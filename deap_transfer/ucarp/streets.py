@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
+import warnings
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from deap_transfer.errors import InputError
+from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.files import StrPath
 from deap_transfer.tables import Column, Table, read_table, write_table
 from deap_transfer.ucarp.instance import MAX_EDGES, MAX_VEHICLES, Edge, Instance
@@ -36,6 +37,7 @@ _COLUMNS = {
     "required": Column(number=True, required=False, blanks=True, words=_YES_NO),
     **_COORDINATES,
 }
+_ONE_WAY = re.compile(r"one.?way|direct(ed|ion)", re.I)
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9]\d{0,17})([.,]0{1,2})?")
 
 
@@ -60,7 +62,7 @@ def read_streets(
     found = NodeFinder(nodes.values()).get("depot" if depot is None else depot)
     if found is None and depot is None:
         raise InputError("a street list needs a depot (--depot), or a node named depot", path)
-    return Instance.from_edges(
+    instance = Instance.from_edges(
         edges,
         depot=depot if found is None else found,
         capacity=capacity,
@@ -69,6 +71,29 @@ def read_streets(
         coordinates=_coordinates(table, nodes, path),
         path=path,
     )
+    for doubt in _doubts(table, edges, capacity):
+        warnings.warn(f"{path}: {doubt}", TransferWarning, stacklevel=3)
+    return instance
+
+
+def _doubts(table: Table, edges: Sequence[Edge], capacity: float) -> Iterator[str]:
+    """What is allowed, but more likely a slip."""
+    for heading in filter(_ONE_WAY.match, table.unused):
+        yield f"the column {heading!r} is not used; every street is two-way"
+    tasks: dict[tuple[object, ...], int | None] = {}
+    for tail, head, cost, demand, _, line in edges:
+        if demand and (other := tasks.get((head, tail, cost, demand))) and tail != head:
+            yield (
+                f"line {line} is line {other} in reverse, and counts as a second task; "
+                "list a two-way street once"
+            )
+            break
+        tasks[tail, head, cost, demand] = line
+    if (loads := sum(edge.demand or 0 for edge in edges) / capacity) > MAX_VEHICLES:
+        yield (
+            f"the demand is {loads:,.0f} vehicle loads, and a fleet has at most {MAX_VEHICLES:,}; "
+            "are the demands and the capacity in the same unit?"
+        )
 
 
 def write_streets(instance: Instance, path: StrPath) -> None:

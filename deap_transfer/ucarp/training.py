@@ -34,16 +34,21 @@ def held_out_samples(instance: Instance, count: int = TEST_SAMPLES) -> Samples:
     return instance.sample(count, sample_stream(Stream.TEST))
 
 
+def split_days(days: Samples) -> tuple[Samples, Samples]:
+    """Recorded days for training, and the last fifth of them for the test."""
+    if len(days) < 2:
+        raise InputError("training on recorded days needs at least 2, to test on 1")
+    held_out = max(1, round(_HELD_OUT_DAYS * len(days)))
+    return days[:-held_out], days[-held_out:]
+
+
 class _Case:
     """One instance with one fleet, and where its samples come from."""
 
     def __init__(self, instance: Instance, fleet: int | None, days: Samples | None) -> None:
         self.instance, self.fleet, self.days = instance, instance.fleet(fleet), days
         if days is not None:
-            if len(checked_samples(instance, days)) < 2:
-                raise InputError("training on recorded days needs at least 2, to test on 1")
-            held_out = max(1, round(_HELD_OUT_DAYS * len(days)))
-            self.days, self.test_days = days[:-held_out], days[-held_out:]
+            self.days, self.test_days = split_days(checked_samples(instance, days))
 
     @cached_property
     def test_days(self) -> Samples:

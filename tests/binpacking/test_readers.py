@@ -135,3 +135,10 @@ def test_the_classic_rules_give_funsearchs_baselines(data_dir, name, published):
     totals = table.groupby("policy", sort=False)[["bins", "lower_bound"]].sum()
     excess = 100 * (totals["bins"] / totals["lower_bound"] - 1)
     assert excess.tolist() == pytest.approx(published, abs=0.005)
+
+
+def test_numbers_that_are_left_out_are_named_unless_the_column_was_chosen():
+    text = "Parcel no,Length (cm),Mass (kg),Colour\n1,9,4,red\n2,8,7,blue\n"
+    with pytest.warns(TransferWarning, match=r"numbers under 'Mass \(kg\)' are not used"):
+        assert read(text, 10)[0].items.tolist() == [9, 8]
+    assert read(text, 10, column="mass")[0].items.tolist() == [4, 7]

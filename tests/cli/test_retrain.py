@@ -1,6 +1,15 @@
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
 import deap_transfer as dt
 from deap_transfer import ucarp
 from tests.cli.running import run
+
+VILLAGE = Path(__file__).parents[1] / "ucarp" / "samples"
+QUICK = ("--population", 30, "--generations", 2)
 
 
 def test_retrain_is_the_librarys_and_keeps_its_budget_when_resumed(tmp_path):
@@ -21,3 +30,46 @@ def test_a_tiny_budget_is_refused_before_anything_is_written(tmp_path):
     error = run("ucarp", "retrain", "town", "--budget", 5, "--out", tmp_path / "new").error
     assert "at least 500" in error
     assert not list(tmp_path.iterdir())
+
+
+def test_only_the_change_is_typed_and_the_old_policy_stands_beside_the_new():
+    streets = Path("village.csv")
+    shutil.copy(VILLAGE / "village.csv", streets)
+    uncertain = ("--demand-sd", 0.5, "--cost-sd", 0.3)
+    run("ucarp", "train", streets, "--capacity", 10, "-v", 3, *uncertain, *QUICK, "--out", "old")
+    old = run("ucarp", "evaluate", "old", "-v", 2, "--cost-sd", 0.1, "--json").json["policies"][0]
+    village = ucarp.load_instance(streets, capacity=10).with_uncertainty(demand_sd=0.5, cost_sd=0.1)
+    source = dt.Archive.load("old/archive.json.gz")
+    expected = dt.retrain(ucarp.problem(village, 2), source, budget=500)
+
+    change = ("-v", 2, "--cost-sd", 0.1, "--from", "old", "--budget", 500, "--json")
+    named = run("ucarp", "retrain", streets, *change, "--out", "named")
+    streets.unlink()
+    unnamed = run("ucarp", "retrain", *change)
+    for outcome in (named, unnamed, run("ucarp", "retrain", *change, "--resume")):
+        assert "Warning" not in outcome.err
+        [case] = outcome.json["cases"]
+        assert case["test_cost"] == expected.test_cost
+        assert case["old_policy_test_cost"] == pytest.approx(old["mean"])
+
+
+def test_another_instance_inherits_the_uncertainty_alone():
+    village = (VILLAGE / "village.csv", "--capacity", 10, "-v", 2)
+    run("ucarp", "train", *village, "--demand-sd", 0.5, *QUICK, "--out", "old")
+    printed = run("ucarp", "retrain", "town", "--from", "old", "--budget", 500).out
+    town = ucarp.load_instance("town")
+    assert f"capacity {town.capacity:g}; SD of demand 0.5, of cost 0.2" in printed
+    assert re.search(r"town +5 ", printed)
+
+
+def test_recorded_days_are_inherited_and_a_run_is_scored_on_those_held_out():
+    village = (VILLAGE / "village.csv", "--capacity", 10, "--days", VILLAGE / "village-days.csv")
+    run("ucarp", "train", *village, *QUICK, "--out", "old")
+    new = run("ucarp", "retrain", "--from", "old", "--budget", 500, "--out", "new", "--json").json
+    scored = run("ucarp", "evaluate", "new", "old", "--json").json
+    assert scored["samples"] == 1
+    assert {policy["policy"]: policy["mean"] for policy in scored["policies"]} == {
+        "old": new["cases"][0]["old_policy_test_cost"],
+        "new": new["test_cost"],
+    }
+    assert run("ucarp", "evaluate", "new", "--samples", 7, "--json").json["samples"] == 7

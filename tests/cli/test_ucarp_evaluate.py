@@ -34,7 +34,7 @@ def test_the_table_lists_the_rules_by_default():
     town = ucarp.load_instance("town")
     means = ucarp.evaluate(town, ucarp.RULES, ucarp.held_out_samples(town)).mean(axis=1)
     assert lines[0] == "town, 5 vehicles, 500 days"
-    assert [line.split()[:2] for line in lines[4:]] == [
+    assert [line.split()[:2] for line in lines[5:]] == [
         [name, f"{mean:,.2f}"] for name, mean in zip(ucarp.RULES, means, strict=True)
     ]
 

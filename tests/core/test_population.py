@@ -5,7 +5,7 @@ import random
 from functools import partial
 
 import pytest
-from deap import gp
+from deap import gp, tools
 
 import deap_transfer as dt
 from tests.core.making import (
@@ -196,3 +196,10 @@ def test_the_papers_methods_still_give_the_trees_behind_the_published_results(ps
     method = dt.make_method(name, random_archive(pset, 100))
     individuals = seeded_population(method, pset, 50, max_height=3)
     assert hashlib.sha256(str(texts(individuals)).encode()).hexdigest()[:8] == digest
+
+
+def test_the_toolboxs_initialiser_is_not_a_container():
+    pset = arithmetic()
+    initialiser = partial(tools.initIterate, gp.PrimitiveTree, partial(gp.genFull, pset, 1, 1))
+    with pytest.raises(dt.InputError, match=r"such as creator\.Individual"):
+        dt.init_population(initialiser, None, pset, 4)

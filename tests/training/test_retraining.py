@@ -2,11 +2,12 @@ import json
 import operator
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from deap import gp
+from deap import base, gp
 
 import deap_transfer as dt
 from deap_transfer import checkpoint, ucarp
@@ -16,6 +17,7 @@ from deap_transfer.retraining.plan import make_plan
 from deap_transfer.retraining.race import Heat, hardness, noise, price, race
 from deap_transfer.ucarp.primitives import TERMINALS
 from deap_transfer.ucarp.situations import typical_situations
+from tests.core.making import individual_class, population
 from tests.training.problems import Interrupt, outcome, regression, stop_at
 
 NAN = np.nan
@@ -166,3 +168,33 @@ def test_retrained_routing_beats_every_classic_rule_on_any_number_of_threads():
     assert result.logbook[-2]["best"] == pytest.approx(result.test_cost, rel=0.08)
     threaded = replace(problem, costs=ucarp.problem(town, threads=3).costs)
     assert outcome(dt.retrain(threaded, budget=5000)) == outcome(result)
+
+
+def test_after_a_maximising_source_the_direction_must_be_given():
+    pset = regression().pset
+    source = dt.Archive.from_population(
+        population(pset, "x", "mul(x, x)", cls=individual_class(1.0)), pset
+    )
+
+    def closeness(tree):
+        return (1 / (1 + abs(gp.compile(tree, pset)(2.0) - 8)),)
+
+    with pytest.raises(dt.InputError, match="maximise=True"):
+        dt.retrain(dt.Problem.from_evaluator(pset, closeness), source, budget=500)
+    problem = partial(dt.Problem.from_evaluator, pset, closeness)  # the source has 1/7 and 1/5
+    assert closeness(dt.retrain(problem(maximise=True), source, budget=500).best)[0] > 1 / 5
+    assert closeness(dt.retrain(problem(maximise=False), source, budget=500).best)[0] < 1 / 7
+
+
+@pytest.mark.parametrize("learn", [dt.train, dt.retrain])
+def test_a_toolbox_is_not_a_problem(learn):
+    with pytest.raises(dt.InputError, match="from_evaluator"):
+        learn(base.Toolbox())
+
+
+@pytest.mark.filterwarnings("error::deap_transfer.TransferWarning")
+@pytest.mark.parametrize("budget", range(500, 1000, 100))
+def test_the_archive_of_a_short_retraining_is_not_taken_for_offspring(budget):
+    archive = dt.retrain(regression(), budget=budget).archive
+    assert archive.to_data()["offspring"] is False
+    archive.warn_if_unfinished()

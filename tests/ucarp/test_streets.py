@@ -168,3 +168,22 @@ def test_samples_survive_csv(tmp_path, village):
 def test_a_broken_day(tmp_path, village, row, message):
     with pytest.raises(InputError, match=f"saved.csv.*{message}"):
         ucarp.read_days(saved(tmp_path, DAYS + row), village)
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [
+        ("from,to,cost,demand,One-way\ndepot,a,1,2,yes\n", "'One-way' is not used"),
+        ("from,to,cost,demand\ndepot,a,1,2\na,b,1,2\na,depot,1,2\n", "line 4 is line 2 in reverse"),
+        ("from,to,cost,demand\ndepot,a,1,6000\na,b,1,6000\n", "1,200 vehicle loads"),
+    ],
+)
+def test_a_likely_slip_gets_a_warning(tmp_path, text, doubt):
+    with pytest.warns(TransferWarning, match=doubt):
+        ucarp.load_instance(saved(tmp_path, text), capacity=10)
+
+
+@pytest.mark.filterwarnings("error")
+def test_parallel_streets_and_other_columns_get_none(tmp_path):
+    text = "from,to,cost,demand,name\ndepot,a,1,2,High\na,depot,3,2,Low\na,a,1,1,\na,a,1,1,\n"
+    assert ucarp.load_instance(saved(tmp_path, text), capacity=10).n_tasks == 4

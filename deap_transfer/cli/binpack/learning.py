@@ -21,6 +21,7 @@ from deap_transfer.cli.common import (
     OverwriteOption,
     SeedOption,
     check_output,
+    note,
     print_json,
     print_table,
     progress,
@@ -91,6 +92,7 @@ def evolve(
         from deap_transfer.plotting import plot_matrix
 
         save_figure(plot_matrix(matrix), plot)
+        note(f"Saved {plot}")
     _report(out, "Expert", [(distribution, matrix)], as_json)
 
 
@@ -135,7 +137,9 @@ def train(
     earlier: Annotated[
         Path | None, typer.Option("--from", help="The archive of a run to seed this one from.")
     ] = None,
-    method: Annotated[str, typer.Option(help="The transfer method, with --from.")] = "ppt",
+    method: Annotated[
+        str | None, typer.Option(help="How to learn from it.", show_default="ppt")
+    ] = None,
     capacity: CapacityOption = None,
     layout: LayoutOption = None,
     column: ColumnOption = None,
@@ -152,7 +156,9 @@ def train(
     check_outputs([out, archive], overwrite, [source, earlier])
     changes = _given(generations=generations, population=population, samples=samples)
     settings = SETTINGS.replace(**changes)
-    transfer = make_method(method, Archive.load(earlier), seed=seed) if earlier else None
+    if method and not earlier:
+        raise InputError("a transfer method needs something to learn from; add --from ARCHIVE")
+    transfer = make_method(method or "ppt", Archive.load(earlier), seed=seed) if earlier else None
     distribution = distribution_of(source, capacity, layout, column)
     with progress("Generation", settings.generations) as advance:
         result = bp.train(
@@ -167,6 +173,7 @@ def train(
     policy.save(out)
     if archive:
         result.archive.save(archive)
+        note(f"Saved {archive}")
     _report(out, "Tree", [(distribution, policy)], as_json, items, expression=policy.expression)
 
 
@@ -215,5 +222,9 @@ def _report(
         return
     cells = ([name, f"{ours:.2%}", f"{best_fit:.2%}"] for name, ours, best_fit in rows)
     print_table(["Fullness on new items", kind, "Best Fit"], cells)
+    if any(isinstance(distribution, bp.Empirical) for distribution, _ in policies):
+        say(
+            "The items are drawn anew from the file's sizes, with decimals scaled to whole numbers."
+        )
     for line in (*more.values(), f"Saved {out}"):
         say(line)

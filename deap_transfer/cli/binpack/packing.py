@@ -63,6 +63,7 @@ def pack(
     rows = list(map(figures, instances, packings))
     if out:
         write_table(out, ["instance", "item", "size", "bin"], _placements(instances, packings))
+        note(f"Saved {out}")
     if as_json:
         print_json({"policy": policy, "instances": rows, "total": _total(rows)})
         return
@@ -117,6 +118,7 @@ def compare(
         from deap_transfer.plotting import plot_comparison
 
         save_figure(plot_comparison(pd.DataFrame(rows)), plot)
+        note(f"Saved {plot}")
     if as_json:
         print_json({"source": source, "policies": totals, "packings": rows})
     else:

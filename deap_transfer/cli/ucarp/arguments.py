@@ -12,6 +12,7 @@ from deap_transfer.errors import InputError
 from deap_transfer.files import read_text
 
 if TYPE_CHECKING:
+    from deap_transfer.ucarp import Instance
     from deap_transfer.ucarp.runs import RunFolder
 
 INSTANCE_HELP = "A file, a built-in network (town, city) or a benchmark such as gdb1."
@@ -71,12 +72,30 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def described(instance: Instance, recorded_days: bool) -> str:
+    """Read a network back, so that a slip in a file or an option shows."""
+    uncertainty = (
+        f"SD of demand {instance.demand_sd:g}, of cost {instance.cost_sd:g}, "
+        f"closures {instance.closure_probability:g}"
+    )
+    return (
+        f"{counted(instance.n_nodes, 'node')}, {counted(instance.n_tasks, 'task')}, "
+        f"demand {instance.demand.sum():,.7g}, capacity {instance.capacity:,.7g}; "
+        f"{'recorded days' if recorded_days else uncertainty}"
+    )
+
+
 def archive_file(path: Path) -> Path:
     """Return the file itself, or the archive in a run's folder."""
     if not path.is_dir():
         return path
     run = _run_folder(path)
     return run.finished(run.archive)
+
+
+def run_at(path: Path) -> RunFolder | None:
+    """Return the run that has begun in this folder, if there is one."""
+    return run if os.path.isdir(path) and (run := _run_folder(path)).exists() else None  # noqa: PTH112
 
 
 def _run_folder(path: Path) -> RunFolder:

@@ -33,12 +33,15 @@ from deap_transfer.cli.ucarp.arguments import (
     DepotOption,
     ThreadsOption,
     counted,
+    described,
     read_policy,
+    run_at,
 )
 from deap_transfer.errors import InputError, require_count
 
 if TYPE_CHECKING:
     from deap_transfer.ucarp import Instance, Samples
+    from deap_transfer.ucarp.runs import RunFolder
 
 # A simulation takes about tasks x tasks steps, and this many take a second or two.
 _STEPS_PER_BATCH = 10**9
@@ -48,7 +51,7 @@ _ROUTES = "Routes of the first policy"
 
 _INSTANCE = typer.Argument(help=f"{INSTANCE_HELP} Or a run's folder, for its network and fleet.")
 _POLICIES = typer.Argument(
-    help=f"{POLICY_HELP} By default the rules, after the run's own policy.", show_default=False
+    help=f"{POLICY_HELP} By default the rules. A run's own policy is added.", show_default=False
 )
 _VEHICLES = typer.Option(
     "--vehicles", "-v", help="The fleet size.", show_default="its own", rich_help_panel=NETWORK
@@ -87,41 +90,49 @@ def evaluate(
     """Score policies on the same days, and write or draw the routes."""
     from deap_transfer import ucarp
     from deap_transfer.ucarp.route_files import ROUTE_SUFFIXES
+    from deap_transfer.ucarp.training import split_days
 
     check_output(routes, overwrite, ROUTE_SUFFIXES)
     check_output(plot, overwrite, FIGURE_SUFFIXES)
-    if days and {samples, seed, demand_sd, cost_sd, closure_probability} != {None}:
+    is_sampled = {samples, seed, demand_sd, cost_sd, closure_probability} != {None}
+    if days and is_sampled:
         raise InputError("recorded --days replace drawn ones; leave out the sampling options")
-    is_run = Path(instance, "settings.json").is_file()
-    labels = policies or [*([instance] if is_run else []), *ucarp.RULES]
+    run = run_at(Path(instance))
+    labels = policies or [*([instance] if run else []), *ucarp.RULES]
+    if run and run.policy.exists() and run.path not in map(Path, labels):
+        labels = [*labels, instance]
     expressions = [read_policy(label) for label in labels]
-    if is_run:
-        network = _network_of_run(Path(instance), depot, capacity, vehicles)
+    if run:
+        network = _network_of_run(run, depot, capacity, vehicles)
     else:
         network = ucarp.load_instance(instance, depot=depot, capacity=capacity, vehicles=vehicles)
     network = network.with_uncertainty(
         demand_sd=demand_sd, cost_sd=cost_sd, closure_probability=closure_probability
     )
-    drawn = ucarp.read_days(days, network) if days else _draw(network, samples, seed)
+    if days:
+        drawn, recorded = ucarp.read_days(days, network), True
+    elif run and run.days.exists() and not is_sampled:
+        drawn, recorded = split_days(ucarp.read_days(run.days, network))[1], True
+    else:
+        drawn, recorded = _draw(network, samples, seed), False
     require_count("--day", day, most=len(drawn))
 
     costs = _costs(network, expressions, drawn, threads)
-    _report(network, labels, expressions, costs, as_json)
+    _report(network, labels, expressions, costs, recorded, as_json)
     if routes or plot:
         _save_routes(network, expressions[0], drawn[day - 1 : day], routes, plot)
 
 
 def _network_of_run(
-    path: Path, depot: str | None, capacity: float | None, vehicles: int | None
+    run: RunFolder, depot: str | None, capacity: float | None, vehicles: int | None
 ) -> Instance:
-    from deap_transfer.ucarp.runs import RunFolder, RunSettings
+    from deap_transfer.ucarp.runs import RunSettings
 
-    run = RunFolder(path)
     settings = run.settings(RunSettings)
     if len(settings.networks) > 1:
-        raise InputError("this run has several instances; name one, and then the run", path)
+        raise InputError("this run has several instances; name one, and then the run", run.path)
     if vehicles is None and len(settings.vehicles) > 1:
-        raise InputError("this run has several fleet sizes; choose one with --vehicles", path)
+        raise InputError("this run has several fleet sizes; choose one with --vehicles", run.path)
     if vehicles is None and settings.vehicles:
         [vehicles] = settings.vehicles
     return run.instances(settings, depot=depot, capacity=capacity, vehicles=vehicles)[0]
@@ -157,6 +168,7 @@ def _report(
     labels: Sequence[str],
     expressions: Sequence[str],
     costs: np.ndarray,
+    recorded: bool,
     as_json: bool,
 ) -> None:
     results: list[dict[str, Any]] = [
@@ -176,7 +188,8 @@ def _report(
         about = {"instance": instance.name, "vehicles": instance.vehicles, "samples": days}
         print_json(about | {"policies": results})
         return
-    say(f"{instance.name}, {counted(instance.vehicles, 'vehicle')}, {counted(days, 'day')}\n")
+    say(f"{instance.name}, {counted(instance.vehicles, 'vehicle')}, {counted(days, 'day')}")
+    say(f"{described(instance, recorded)}\n")
     rows = (
         (_shortened(each["policy"]), *(f"{each[key]:,.2f}" for key in ("mean", "sd", "min", "max")))
         for each in results

@@ -5,14 +5,21 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from deap_transfer import Archive, Problem, make_method, retrain
 from deap_transfer.errors import InputError
 from deap_transfer.retraining.plan import check_budget
 from deap_transfer.settings import Settings
 from deap_transfer.training import Result, Row, train
+from deap_transfer.ucarp import Instance, Samples
 from deap_transfer.ucarp.runs import RunSettings
+
+
+class Inputs(NamedTuple):
+    instances: list[Instance]
+    days: Samples | None
+    archives: list[Archive]
 
 
 class Job(RunSettings):

@@ -39,7 +39,8 @@ _DAYS = typer.Option(
 )
 _SOURCES = typer.Option(
     "--from",
-    help="An archive or a run's folder to learn from. Repeatable.",
+    help="An archive or a run's folder to learn from. Repeatable. "
+    "What you leave out about the network and its uncertainty is as in the first such folder.",
     rich_help_panel=TRANSFER,
 )
 _OUT = typer.Option("--out", "-o", help="The run's folder.", show_default="a folder in runs/")

@@ -14,7 +14,10 @@ _BUDGET = gp_option(
 
 @with_run_options
 def retrain(options: RunOptions, budget: Annotated[int, _BUDGET] = DEFAULT_BUDGET) -> None:
-    """Retrain in the recommended way after a change, from the runs that --from names."""
+    """Retrain in the recommended way after a change, from the runs that --from names.
+
+    Without --from it starts from random trees. The paper's transfer methods are in ucarp train.
+    """
     from deap_transfer.cli.ucarp.jobs import Retraining
     from deap_transfer.cli.ucarp.running import carry_out
 

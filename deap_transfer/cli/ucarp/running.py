@@ -6,25 +6,21 @@ import shlex
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from deap_transfer import Archive, TransferWarning, ucarp
-from deap_transfer.cli.common import check_output, note, print_json, print_table, progress, say
-from deap_transfer.cli.ucarp.arguments import archive_file
-from deap_transfer.cli.ucarp.jobs import Job
+from deap_transfer.cli.common import check_output, note, print_json, progress, say
+from deap_transfer.cli.ucarp.arguments import archive_file, run_at
+from deap_transfer.cli.ucarp.jobs import Inputs, Job
 from deap_transfer.cli.ucarp.options import RunOptions
+from deap_transfer.cli.ucarp.summary import print_summary, summarise
 from deap_transfer.errors import InputError, require_count
-from deap_transfer.training import Result, Row
+from deap_transfer.training import Row
 from deap_transfer.ucarp.runs import RunFolder, RunSettings, SavedNetwork
 
-_DAYS, _SOURCE = "days.csv", "source-{}"
+_SOURCE = "source-{}"
+_UNCERTAINTY = {"demand_sd", "cost_sd", "closure_probability"}
 _FLAGS = {"instances": "the instance", "sources": "--from", "method_options": "--method-option"}
-
-
-class Inputs(NamedTuple):
-    instances: list[ucarp.Instance]
-    days: ucarp.Samples | None
-    archives: list[Archive]
 
 
 def carry_out(kind: type[Job], options: RunOptions, *, label: str | None, **own: Any) -> None:
@@ -36,6 +32,7 @@ def carry_out(kind: type[Job], options: RunOptions, *, label: str | None, **own:
         raise InputError("--resume and --overwrite contradict each other; choose one")
     if options.threads is not None:
         require_count("threads", options.threads)
+    earlier = _inherit(options)
     folder = _folder(options, label)
     asked = {name: value for name, value in vars(options).items() if name in kind.model_fields}
     asked |= own | {
@@ -48,7 +45,26 @@ def carry_out(kind: type[Job], options: RunOptions, *, label: str | None, **own:
         given = {name: value for name, value in asked.items() if name in options.given}
         _resume(kind, given, folder, options)
     else:
-        _start(kind, asked, folder, options)
+        _start(kind, asked, folder, options, earlier)
+
+
+def _inherit(options: RunOptions) -> RunFolder | None:
+    """Take what the user left out from the first source run, so that only the change is typed.
+
+    Return that run if its saved networks are to be used.
+    """
+    run = next(filter(None, map(run_at, options.sources or [])), None)
+    if run is None:
+        return None
+    settings, names = run.settings(RunSettings), set(_UNCERTAINTY)
+    is_named = bool(options.instances)
+    if not is_named or options.instances == settings.instances:
+        names |= {"instances", "vehicles", "depot", "capacity"}
+        if settings.days and not options.given & {"days", *_UNCERTAINTY}:
+            options.days = run.days
+    for name in names - options.given:
+        setattr(options, name, getattr(settings, name))
+    return None if is_named else run
 
 
 def _folder(options: RunOptions, label: str | None) -> RunFolder:
@@ -56,7 +72,7 @@ def _folder(options: RunOptions, label: str | None) -> RunFolder:
     names = options.instances or []
     if options.resume and not options.out and len(names) == 1 and Path(names[0]).is_dir():
         options.out, options.instances = Path(names[0]), None
-        options.given.remove("instances")
+        options.given.discard("instances")
     if not options.instances and not (options.resume and options.out):
         raise InputError("name an instance, such as town or gdb1, or a run's folder to --resume")
     parts = [
@@ -67,7 +83,13 @@ def _folder(options: RunOptions, label: str | None) -> RunFolder:
     return RunFolder(options.out or Path("runs", f"{'-'.join(parts)[:100]}-seed{options.seed}"))
 
 
-def _start(kind: type[Job], asked: dict[str, Any], folder: RunFolder, options: RunOptions) -> None:
+def _start(
+    kind: type[Job],
+    asked: dict[str, Any],
+    folder: RunFolder,
+    options: RunOptions,
+    earlier: RunFolder | None,
+) -> None:
     was_killed_at_start = options.resume and folder.files() == [folder.inputs]
     if folder.files() and not (options.overwrite or was_killed_at_start):
         raise InputError(
@@ -76,20 +98,19 @@ def _start(kind: type[Job], asked: dict[str, Any], folder: RunFolder, options: R
             folder.path,
         )
     check_output(folder.settings_file, overwrite=True)
-    instances = [
-        ucarp.load_instance(name, depot=options.depot, capacity=options.capacity).with_uncertainty(
-            demand_sd=options.demand_sd,
-            cost_sd=options.cost_sd,
-            closure_probability=options.closure_probability,
-        )
-        for name in asked["instances"]
-    ]
+    changes: dict[str, Any] = {"depot": options.depot, "capacity": options.capacity}
+    if earlier:
+        networks = earlier.instances(earlier.settings(RunSettings), **changes)
+    else:
+        networks = [ucarp.load_instance(name, **changes) for name in asked["instances"]]
+    uncertainty = {name: asked[name] for name in _UNCERTAINTY}
+    instances = [network.with_uncertainty(**uncertainty) for network in networks]
     job = kind(networks=list(map(SavedNetwork.of, instances)), **asked)
     job.check()
     sources = [archive_file(source) for source in options.sources or []]
     inputs = _read_inputs(instances, options.days, sources)
     copies = {_SOURCE.format(number): path for number, path in enumerate(sources, start=1)}
-    copies |= {_DAYS: options.days} if options.days else {}
+    copies |= {folder.days.name: options.days} if options.days else {}
     with folder.starting(
         job, instances, {name: path.read_bytes() for name, path in copies.items()}
     ):
@@ -98,7 +119,7 @@ def _start(kind: type[Job], asked: dict[str, Any], folder: RunFolder, options: R
 
 def _resume(kind: type[Job], given: dict[str, Any], folder: RunFolder, options: RunOptions) -> None:
     if (command := folder.settings(RunSettings).command) != kind.model_fields["command"].default:
-        raise InputError(f"this run was begun by ucarp {command}; resume it so", folder.path)
+        raise InputError(f"this run goes on with: {_resume_command(command, folder)}")
     job = folder.settings(kind)
     for name, value in given.items():
         stored = getattr(job, name)
@@ -112,10 +133,14 @@ def _resume(kind: type[Job], given: dict[str, Any], folder: RunFolder, options: 
     job.check()
     sources = [folder.inputs / _SOURCE.format(index + 1) for index in range(len(job.sources))]
     with warnings.catch_warnings(action="ignore", category=TransferWarning):  # given at the start
-        days = folder.inputs / _DAYS if job.days else None
+        days = folder.days if job.days else None
         inputs = _read_inputs(folder.instances(job), days, sources)
     folder.save_settings(job)
     _run(job, inputs, folder, options)
+
+
+def _resume_command(command: str, folder: RunFolder) -> str:
+    return f"deap-transfer ucarp {command} --resume {shlex.quote(str(folder.path))}"
 
 
 def _read_inputs(
@@ -139,42 +164,13 @@ def _run(job: Job, inputs: Inputs, folder: RunFolder, options: RunOptions) -> No
 
             hooks = {"checkpoint": folder.checkpoint, "on_generation": report}
             result = job.learn(problem, inputs.archives, **hooks)
-        summary = _summary(job, inputs, result, options.threads)
+        summary = summarise(job, inputs, result, options.threads)
         folder.save_result(result, summary)
     except KeyboardInterrupt:
-        again = f"deap-transfer ucarp {job.command} --resume {shlex.quote(str(folder.path))}"
-        note(f"Interrupted. Go on with: {again}")
+        note(f"Interrupted. Go on with: {_resume_command(job.command, folder)}")
         raise
     if options.as_json:
         print_json({"folder": folder.path, **summary})
         return
-    say(f"Best policy: {result.best}\n")
-    rows = [
-        (case["instance"], case["vehicles"], f"{case['test_cost']:,.2f}")
-        for case in summary["cases"]
-    ]
-    print_table(["Instance", "Vehicles", "Test cost"], rows)
+    print_summary(summary, inputs)
     say(f"\nSaved in {folder.path}")
-
-
-def _summary(job: Job, inputs: Inputs, result: Result, threads: int | None) -> dict[str, Any]:
-    fleets: Sequence[int | None] = job.vehicles or [None]
-    cases = [(each, each.fleet(fleet)) for each in inputs.instances for fleet in fleets]
-
-    def test_cost(instance: ucarp.Instance, fleet: int) -> float | None:
-        if len(cases) == 1:
-            return result.test_cost
-        alone: Any = ucarp.problem(instance, fleet, days=inputs.days, threads=threads)
-        return alone.test_costs([result.best]).item()
-
-    return {
-        "best": str(result.best),
-        "test_cost": result.test_cost,
-        "training_cost": result.logbook[-1]["best"],
-        "generations": len(result.logbook),
-        "evaluations": result.logbook[-1]["evaluations"],
-        "cases": [
-            {"instance": instance.name, "vehicles": fleet, "test_cost": test_cost(instance, fleet)}
-            for instance, fleet in cases
-        ],
-    }
