@@ -190,9 +190,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     scenarios, file = SUITES[arguments.suite], arguments.results
-    rows = (
-        pd.read_csv(file, float_precision="round_trip").to_numpy().tolist() if file.exists() else []
-    )
+    rows = pd.read_csv(file).to_numpy().tolist() if file.exists() else []
     arms = [] if arguments.report else arguments.arm or [BASELINE, *ARMS]
     for row in missing_runs(scenarios, arms, {tuple(row[:3]) for row in rows}):
         note(", ".join(map(str, row)))
