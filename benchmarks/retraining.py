@@ -1,6 +1,6 @@
 """`retrain` against a full run from scratch, on a tenth of its budget and on all of it.
 
-    python benchmarks/retraining.py routing      # the judged scenarios; about an hour
+    python benchmarks/retraining.py routing      # the judged scenarios; about 80 minutes
     python benchmarks/retraining.py others       # symbolic regression and bin packing
     python benchmarks/retraining.py development  # the only scenarios that settings were chosen on
 
@@ -39,7 +39,9 @@ ARMS = {
     "full": ("source", 1.0),
     "tenth, no source": (None, 0.1),
     "tenth, useless source": ("useless", 0.1),
+    "tenth, unrelated source": ("unrelated", 0.1),
     "full, no source": (None, 1.0),
+    "full, useless source": ("useless", 1.0),
 }
 
 
@@ -49,6 +51,13 @@ class Scenario(NamedTuple):
     target: Callable[[], dt.Problem]
     runs: int
     settings: dt.Settings = dt.Settings()
+    unrelated: Callable[[], dt.Problem] | None = None
+
+
+@cache
+def town() -> dt.Problem:
+    """A network and an uncertainty that share nothing with the benchmarks."""
+    return ucarp.problem("town", 2, demand_sd=0.5, closure_probability=0.05, threads=1)
 
 
 def fleet_changes(instance: str, fleet: int, runs: int) -> list[Scenario]:
@@ -57,7 +66,8 @@ def fleet_changes(instance: str, fleet: int, runs: int) -> list[Scenario]:
         for vehicles in (fleet, fleet - 1, fleet + 1)
     )
     names = (f"{instance} {fleet} to {fleet + change}" for change in (-1, 1))
-    return [Scenario(name, source, t, runs) for name, t in zip(names, targets, strict=True)]
+    pairs = zip(names, targets, strict=True)
+    return [Scenario(name, source, target, runs, unrelated=town) for name, target in pairs]
 
 
 def polynomial(degree: int) -> dt.Problem:
@@ -126,7 +136,7 @@ def missing_runs(
                 return useless_archive(problem, seed)
             return dt.train(problem, settings, seed=seed).archive
 
-        for name, source, target, runs, settings in scenarios:
+        for name, source, target, runs, settings, unrelated in scenarios:
             for arm in arms:
                 if run >= runs or (name, arm, run) in done:
                     continue
@@ -134,7 +144,9 @@ def missing_runs(
                 if arm != BASELINE:
                     kind, share = ARMS[arm]
                     budget = share * settings.population * settings.generations * settings.samples
-                    inherited = kind and archive(kind, source, settings)
+                    if (origin := unrelated if kind == "unrelated" else source) is None:
+                        continue
+                    inherited = kind and archive(kind, origin, settings)
                     learn = partial(dt.retrain, source=inherited, budget=round(budget))
                 problem, start = target(), time.process_time()
                 result = learn(replace(problem, test_costs=None), seed=run_seed(0, run, 0), keep=1)
@@ -201,8 +213,9 @@ def main() -> None:
     results = pd.concat([table[table["scenario"] == scenario.name] for scenario in scenarios])
     for arm in ARMS:
         compare(results, arm, BASELINE)
-    for arm in ("tenth", "tenth, useless source", "full"):
-        compare(results, arm, f"{arm.partition(',')[0]}, no source")
+    for arm, (kind, _) in ARMS.items():
+        if kind:
+            compare(results, arm, f"{arm.partition(',')[0]}, no source")
 
 
 if __name__ == "__main__":
