@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from deap_transfer.study import Results, views
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -45,3 +47,19 @@ def test_links_lead_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists(), link
         assert not anchor or anchor in anchors_of(target), link
+
+
+def test_the_papers_page_gives_what_the_stored_runs_do():
+    results = Results.load(ROOT / "studies/paper-part.json.gz")
+    page = (ROOT / "docs/paper.md").read_text("utf-8")
+    assert (len(results.runs), results.missing) == (3000, 0)
+    for measure in ("first_test", "first_best", "first_mean"):
+        *groups, whole, _ = views.wins(results, measure, "PPT").rows
+        for row in groups:
+            assert " | ".join(entry.text for entry in row) in page
+        assert " | ".join(map(str, whole[1:])) in page
+    for measure in ("first_test", "final_test"):
+        for _, _, *costs in views.means(results, measure).rows:
+            assert " | ".join(map(str, costs)) in page
+    _, *savings, _ = zip(*views.effort_saved(results).rows, strict=True)
+    assert all(" | ".join(map(str, column)) in page for column in savings)
