@@ -142,3 +142,14 @@ def test_numbers_that_are_left_out_are_named_unless_the_column_was_chosen():
     with pytest.warns(TransferWarning, match=r"numbers under 'Mass \(kg\)' are not used"):
         assert read(text, 10)[0].items.tolist() == [9, 8]
     assert read(text, 10, column="mass")[0].items.tolist() == [4, 7]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("header", ["Length (cm),Qty (pcs)", "Size [l],Count [n]"])
+def test_two_headings_with_units_are_two_columns(header, separator):
+    [instance] = read(f"{header}\n4,1\n7,1\n2,1\n".replace(",", separator), 10)
+    assert (instance.items.tolist(), instance.capacity) == ([4, 7, 2], 10)
+
+
+def test_a_comma_inside_a_unit_makes_no_second_column():
+    assert read("Weight (kg, net)\n0,4\n0,7\n", 1)[0].items.tolist() == [4, 7]
