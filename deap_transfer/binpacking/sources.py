@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
 
 from deap_transfer.binpacking.items import Distribution, Empirical, as_distribution
 from deap_transfer.binpacking.readers import read_instances
-from deap_transfer.errors import InputError, TransferWarning
+from deap_transfer.errors import InputError
 
 _LIKE_A_DISTRIBUTION = re.compile(r"\w{2,}[:(]|(ubp|weibull)$|\d+,", re.I)
 
@@ -32,8 +31,8 @@ def distribution_of(
         if capacity not in (None, distribution.capacity):
             raise InputError(f"{distribution} has its own capacity; give no other")
         return distribution
-    with warnings.catch_warnings(action="ignore", category=TransferWarning):  # Order is no matter.
-        instances = read_instances(source, capacity, layout=layout, column=column)
+    # Order is no matter here, and shuffled items get no warning about theirs.
+    instances = read_instances(source, capacity, shuffle=0, layout=layout, column=column)
     if len({(instance.capacity, instance.scale) for instance in instances}) > 1:
         raise InputError(
             "the instances differ in capacity, so they are no one distribution", source

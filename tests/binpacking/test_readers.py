@@ -5,6 +5,7 @@ import pytest
 
 from deap_transfer import InputError, TransferWarning
 from deap_transfer import binpacking as bp
+from deap_transfer.binpacking.sources import distribution_of
 
 pytestmark = pytest.mark.filterwarnings("error::deap_transfer.TransferWarning")
 
@@ -153,3 +154,11 @@ def test_two_headings_with_units_are_two_columns(header, separator):
 
 def test_a_comma_inside_a_unit_makes_no_second_column():
     assert read("Weight (kg, net)\n0,4\n0,7\n", 1)[0].items.tolist() == [4, 7]
+
+
+def test_a_files_distribution_warns_of_its_columns_but_not_of_its_order():
+    Path("sorted.txt").write_text("\n".join(map(str, range(40, 0, -1))))
+    assert distribution_of("sorted.txt", 50) == bp.Empirical(range(1, 41), 50)
+    Path("parcels.csv").write_text("length,mass\n9,4\n8,7\n")
+    with pytest.warns(TransferWarning, match="numbers under 'mass' are not used"):
+        distribution_of("parcels.csv", 10)
