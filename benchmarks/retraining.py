@@ -124,18 +124,20 @@ def useless_archive(problem: dt.Problem, seed: int) -> dt.Archive:
     return dt.train(contrary, population=200, generations=8, samples=1, seed=seed).archive
 
 
+def source_archive(
+    kind: str, source: Callable[[], dt.Problem], settings: dt.Settings, seed: int
+) -> dt.Archive:
+    problem = replace(source(), test_costs=None)
+    if kind == "useless":
+        return useless_archive(problem, seed)
+    return dt.train(problem, settings, seed=seed).archive
+
+
 def missing_runs(
     scenarios: list[Scenario], arms: list[str], done: set[tuple[str, str, int]]
 ) -> Iterator[list[object]]:
     for run in range(max(scenario.runs for scenario in scenarios)):
-
-        @cache
-        def archive(kind: str, source: Callable[[], dt.Problem], settings: dt.Settings) -> object:
-            problem, seed = replace(source(), test_costs=None), run_seed(0, run, 1)  # noqa: B023
-            if kind == "useless":
-                return useless_archive(problem, seed)
-            return dt.train(problem, settings, seed=seed).archive
-
+        archive = cache(partial(source_archive, seed=run_seed(0, run, 1)))
         for name, source, target, runs, settings, unrelated in scenarios:
             for arm in arms:
                 if run >= runs or (name, arm, run) in done:

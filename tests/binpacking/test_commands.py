@@ -1,9 +1,7 @@
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-import nbformat
 import pytest
-from nbclient import NotebookClient
 
 from deap_transfer import binpacking as bp
 from deap_transfer.plotting import plot_comparison, plot_matrix
@@ -104,11 +102,3 @@ def test_the_comparison_shows_each_mean():
     assert [label.get_text() for label in ax.get_yticklabels()] == list(policies)
     assert [text.get_text() for text in ax.texts] == ["90.00", "45.00"]
     plt.close(ax.figure)
-
-
-def test_the_notebook_runs(monkeypatch):
-    monkeypatch.delenv("MPLBACKEND")  # so that the kernel shows its plots
-    notebook = nbformat.read(Path(__file__).parents[2] / "examples/bin_packing.ipynb", as_version=4)
-    NotebookClient(notebook, timeout=300).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 3

@@ -39,11 +39,13 @@ def test_the_speed_benchmark_runs(tmp_path):
     assert [each["population"] for each in sizes] == [20, 200]
 
 
-@pytest.mark.parametrize(("name", "plots"), [("add_transfer", 2), ("vehicle_broke_down", 3)])
+@pytest.mark.parametrize(
+    ("name", "plots"), [("add_transfer", 2), ("vehicle_broke_down", 3), ("bin_packing", 3)]
+)
 def test_notebook(tmp_path, monkeypatch, name, plots):
     monkeypatch.delenv("MPLBACKEND")  # so that the kernel shows its plots
     notebook = nbformat.read(ROOT / "examples" / f"{name}.ipynb", as_version=4)
-    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == plots
     assert not any("TransferWarning" in output.get("text", "") for output in outputs)

@@ -46,7 +46,7 @@ def read_policy(text: str) -> str:
     name, file = text.strip(), None
     # Unlike Path's methods, these take an expression that is too long for a file's name.
     is_folder, is_file = os.path.isdir(text), os.path.isfile(text)  # noqa: PTH112, PTH113
-    if name.lower() in RULES and not (is_folder and _run_folder(Path(text)).exists()):
+    if name.lower() in RULES and not run_at(Path(text)):
         return RULES[name.lower()]
     if is_folder:
         run = _run_folder(Path(text))
