@@ -26,7 +26,7 @@ from scipy import stats
 import deap_transfer as dt
 from deap_transfer import binpacking, ucarp
 from deap_transfer.cli.common import note, print_table, say
-from deap_transfer.files import write_atomically
+from deap_transfer.io.files import write_atomically
 from deap_transfer.kernel import arithmetic_set
 from deap_transfer.study.plan import run_seed
 

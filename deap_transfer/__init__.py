@@ -1,5 +1,6 @@
 """Transfer learning for DEAP: record a GP run and seed the next one from it."""
 
+from deap_transfer import _moved  # noqa: F401
 from deap_transfer.archive import Archive, Target
 from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.methods import (
@@ -19,13 +20,13 @@ from deap_transfer.methods import (
     make_method,
     register_method,
 )
-from deap_transfer.operators import as_expr
-from deap_transfer.parsing import parse
-from deap_transfer.population import init_population
-from deap_transfer.problem import Problem
-from deap_transfer.retraining import retrain
-from deap_transfer.settings import Settings
-from deap_transfer.training import Result, train
+from deap_transfer.methods.operators import as_expr
+from deap_transfer.methods.population import init_population
+from deap_transfer.search.problem import Problem
+from deap_transfer.search.retraining import retrain
+from deap_transfer.search.settings import Settings
+from deap_transfer.search.training import Result, train
+from deap_transfer.trees.parsing import parse
 
 __all__ = [
     "GTL",

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deap_transfer.errors import InputError
-from deap_transfer.tables import Column, read_table, write_table
+from deap_transfer.io.tables import Column, read_table, write_table
 
 COLUMNS = {"name": Column(), "size": Column(("weight",), number=True)}
 

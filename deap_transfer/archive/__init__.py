@@ -3,6 +3,6 @@
 from deap_transfer.archive.archive import Archive
 from deap_transfer.archive.records import Generation, Record
 from deap_transfer.archive.target import Target
-from deap_transfer.archive.trees import Symbol, Tree
+from deap_transfer.trees.symbols import Symbol, Tree
 
 __all__ = ["Archive", "Generation", "Record", "Symbol", "Target", "Tree"]

@@ -10,13 +10,14 @@ from typing import Any, Self
 from deap import gp
 
 from deap_transfer.archive import storage
-from deap_transfer.archive.grammar import Grammar, PrimitiveSets, as_sets
 from deap_transfer.archive.ranking import best_first, is_usable
 from deap_transfer.archive.recording import OffspringWatch, Snapshot, read_fitness
-from deap_transfer.archive.records import Generation, Record, Vocabulary, without_repeats
-from deap_transfer.archive.target import COMPILABLE_HEIGHT, Target
+from deap_transfer.archive.records import Generation, Record, without_repeats
+from deap_transfer.archive.target import Target
 from deap_transfer.errors import InputError, TransferWarning, require_count
-from deap_transfer.files import StrPath
+from deap_transfer.io.files import StrPath
+from deap_transfer.trees.grammar import Grammar, PrimitiveSets, as_sets
+from deap_transfer.trees.symbols import COMPILABLE_HEIGHT, Vocabulary
 
 
 class Archive:
@@ -251,13 +252,14 @@ class Archive:
 
     def save(self, path: StrPath) -> None:
         """Write the archive as JSON, atomically. A name that ends in ``.gz`` is compressed."""
-        storage.write(path, self.to_data())
+        advice = "; record fewer generations with Archive(pset, keep=...)"
+        storage.FORMAT.write(path, self.to_data(), advice)
         self.warn_if_unfinished()
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Read an archive. It needs no primitive set and no `creator` classes."""
-        return storage.read(path, cls.from_data)
+        return storage.FORMAT.read(path, cls.from_data)
 
     def __getstate__(self) -> dict[str, Any]:
         # A set with a lambda in it cannot be pickled.

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from deap_transfer.archive.ranking import Fitness
-from deap_transfer.archive.records import Vocabulary
-from deap_transfer.archive.trees import Tree, symbol_of
 from deap_transfer.errors import InputError
+from deap_transfer.trees.symbols import Tree, Vocabulary, symbol_of
 
 _SLOTS = 2**14
 

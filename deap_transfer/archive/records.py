@@ -8,15 +8,8 @@ from functools import cached_property
 from typing import NamedTuple, overload
 
 from deap_transfer.archive.ranking import Fitness, best_first
-from deap_transfer.archive.trees import Symbol, Tree
-
-
-class Vocabulary(NamedTuple):
-    """A primitive set as data: its name, its return type, and the symbols that give each type."""
-
-    name: str
-    returns: str
-    symbols: dict[str, tuple[Symbol, ...]]
+from deap_transfer.trees.symbols import Tree
+from deap_transfer.trees.symbols import Vocabulary as Vocabulary  # where older pickles look for it
 
 
 class Record(NamedTuple):

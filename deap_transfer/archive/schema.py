@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from deap_transfer.archive.trees import Kind
-from deap_transfer.errors import InputError
+from deap_transfer.trees.symbols import Kind
 
 T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
 Many = Annotated[list[T], Field(fail_fast=True)]
 Index = Annotated[int, Field(ge=0)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
@@ -61,13 +59,3 @@ class PrototypeOptions(_Model):
 class PrototypeData(_Model):
     options: PrototypeOptions
     sample: dict[str, Any]
-
-
-def validate(model: type[M], data: Any) -> M:
-    """Check `data`, and name the first fault."""
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        fault = error.errors(include_input=False)[0]
-        place = ".".join(map(str, fault["loc"]))[:80]
-        raise InputError(f"the content is damaged at {place!r}: {fault['msg'].lower()}") from None

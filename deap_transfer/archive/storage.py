@@ -2,36 +2,25 @@
 
 from __future__ import annotations
 
-import gzip
-import io
-import json
 import math
 import warnings
-import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain, pairwise
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from deap_transfer.archive import constants
-from deap_transfer.archive.records import Generation, Vocabulary
-from deap_transfer.archive.trees import Symbol, Tree
+from deap_transfer.archive.records import Generation
 from deap_transfer.errors import InputError, TransferWarning
-from deap_transfer.files import StrPath, read_bytes, write_atomically
+from deap_transfer.io.documents import Format, validate
+from deap_transfer.trees import constants
+from deap_transfer.trees.symbols import MAX_NODES, Symbol, Tree, Vocabulary
 
 if TYPE_CHECKING:
     from deap_transfer.archive.schema import GenerationData, SymbolData
 
-FORMAT = "deap_transfer.archive"
-VERSION = 1
-MAX_BYTES = 256 * 2**20
-MAX_LISTS = 10_000_000  # each takes 20 times as much memory as file
+FORMAT = Format("archive", "deap_transfer.archive", 1, max_bytes=2**28, max_lists=10_000_000)
 MAX_HEIGHT = 1_000
-MAX_NODES = 100_000
-
-T = TypeVar("T")
 
 
 class Content(NamedTuple):
@@ -87,8 +76,7 @@ def encode(content: Content) -> dict[str, Any]:
             stacklevel=4,
         )
     return {
-        "format": FORMAT,
-        "version": VERSION,
+        **FORMAT.header,
         "sets": sets,
         "weights": list(content.generations[0].weights) if generations else [],
         "keep": content.keep and int(content.keep),
@@ -109,31 +97,12 @@ def _encode_symbol(symbol: Symbol) -> dict[str, Any]:
     return data
 
 
-def check_header(data: Any, format_: str, newest: int) -> None:
-    """Refuse data of another format, or of a later version."""
-    found = data.get("format") if isinstance(data, dict) else None
-    if found != format_:
-        ours = isinstance(found, str) and found.startswith("deap_transfer.")
-        raise InputError(
-            f"this is not a deap_transfer {format_.rpartition('.')[2]} file"
-            + (f"; its format is {found[:40]!r}" if ours and found else "")
-        )
-    version = data.get("version")
-    if type(version) is not int or version < 1:
-        raise InputError("the content is damaged: it has no valid format version")
-    if version > newest:
-        raise InputError(
-            f"the file has format version {version}, newer than the version {newest} that this "
-            "release reads; upgrade deap_transfer"
-        )
-
-
 def decode(data: Any) -> Content:
     """Check plain data thoroughly, and turn it into an archive's content."""
-    check_header(data, FORMAT, VERSION)
+    FORMAT.check_header(data)
     from deap_transfer.archive import schema
 
-    stored = schema.validate(schema.ArchiveData, data)
+    stored = validate(schema.ArchiveData, data)
     symbols = [_decode_symbol(symbol) for symbol in stored.symbols]
     weights, names = tuple(stored.weights), tuple(each.name for each in stored.sets)
     try:
@@ -208,60 +177,3 @@ def _check_trees(rows: list[list[int]], symbols: list[Symbol]) -> list[Symbol]:
         if (height := Tree(map(symbols.__getitem__, rows[index])).height) > MAX_HEIGHT:
             raise InputError(f"a tree has height {height:,}; the limit is {MAX_HEIGHT:,}")
     return [symbols[code] for code in np.flatnonzero(np.bincount(codes))]
-
-
-def write(path: StrPath, data: dict[str, Any]) -> None:
-    """Write `data` as JSON, compressed if the name ends in ``.gz``."""
-    content = json.dumps(data, separators=(",", ":"), allow_nan=False).encode()
-    if len(content) > MAX_BYTES or _count_lists(content) > MAX_LISTS:
-        raise InputError(
-            f"the content passes the limit of {MAX_BYTES // 2**20} MiB or {MAX_LISTS:,} lists; "
-            "record fewer generations with Archive(pset, keep=...)",
-            path,
-        )
-    if Path(path).suffix.lower() == ".gz":
-        content = gzip.compress(content, compresslevel=3, mtime=0)
-    write_atomically(path, content)
-
-
-def read(path: StrPath, build: Callable[[Any], T]) -> T:
-    """Read a JSON file, compressed or not, and `build` an object of it. Errors name the file."""
-    content = read_bytes(path, MAX_BYTES)
-    try:
-        if content.startswith(b"\x1f\x8b"):
-            content = _unzip(content)
-        return build(_parse(content))
-    except InputError as error:
-        raise InputError(str(error), path) from None
-
-
-def _unzip(content: bytes) -> bytes:
-    try:
-        with gzip.open(io.BytesIO(content)) as file:
-            # Seeking holds nothing in memory, so a bomb is refused before it is kept.
-            file.seek(MAX_BYTES)
-            if file.read(1):
-                raise InputError(
-                    f"unzipped, the file is larger than the limit of {MAX_BYTES // 2**20} MiB"
-                )
-        return gzip.decompress(content)
-    except (OSError, EOFError, zlib.error):
-        raise InputError("the compressed file is damaged or truncated") from None
-
-
-def _count_lists(content: bytes) -> int:
-    return content.count(b"[") + content.count(b"{")
-
-
-def _parse(content: bytes) -> Any:
-    if _count_lists(content) > MAX_LISTS:
-        raise InputError(f"the file holds more than the limit of {MAX_LISTS:,} lists")
-    try:
-        return json.loads(content)
-    except RecursionError:
-        raise InputError("this is not a deap_transfer file: its JSON is nested too deep") from None
-    except ValueError as error:
-        line = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
-        raise InputError(
-            f"this is not valid JSON{line}: the file is truncated, or not from deap_transfer"
-        ) from None

@@ -11,8 +11,11 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from deap_transfer.archive import constants
-from deap_transfer.archive.grammar import (
+from deap_transfer.archive.ranking import Fitness
+from deap_transfer.archive.records import Record
+from deap_transfer.errors import InputError, TransferWarning, require_count
+from deap_transfer.trees import constants
+from deap_transfer.trees.grammar import (
     Grammar,
     Node,
     Option,
@@ -21,12 +24,8 @@ from deap_transfer.archive.grammar import (
     completable,
     constant_option,
 )
-from deap_transfer.archive.ranking import Fitness
-from deap_transfer.archive.records import Record
-from deap_transfer.archive.trees import Symbol, Tree, type_name
-from deap_transfer.errors import InputError, TransferWarning, require_count
+from deap_transfer.trees.symbols import COMPILABLE_HEIGHT, Symbol, Tree, type_name
 
-COMPILABLE_HEIGHT = 190  # Python refuses 200 nested brackets, and a constant may bring its own
 REGROWN_HEIGHT = 2
 
 Seed = Any  # a gp.PrimitiveTree, or a list of them for an ADF individual

@@ -20,7 +20,7 @@ from deap_transfer.binpacking.items import MAX_ITEMS, Distribution, as_distribut
 from deap_transfer.binpacking.matrix import PolicyMatrix, Ties, active_cells, require_choice
 from deap_transfer.binpacking.packer import Policy, pack
 from deap_transfer.errors import InputError, require_count, require_share
-from deap_transfer.files import StrPath
+from deap_transfer.io.files import StrPath
 
 Expert = PolicyMatrix | tuple[Policy, Distribution | str]
 

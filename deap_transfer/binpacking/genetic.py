@@ -21,7 +21,8 @@ from deap_transfer.binpacking.matrix import (
     require_choice,
 )
 from deap_transfer.errors import InputError, require_count, require_share
-from deap_transfer.evolution import evolve, seeded
+from deap_transfer.search.evolution import evolve
+from deap_transfer.trees.randomness import seeded
 
 LOW, HIGH = 1, 2
 MAX_GENES = 500_000_000  # in a whole population; a gene is a byte

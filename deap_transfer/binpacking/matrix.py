@@ -21,7 +21,7 @@ from deap_transfer.binpacking.bins import (
 from deap_transfer.binpacking.items import Distribution, Seed, as_distribution, generator
 from deap_transfer.binpacking.packer import Placer, Policy
 from deap_transfer.errors import InputError, require_count, require_share
-from deap_transfer.files import StrPath
+from deap_transfer.io.files import StrPath
 from deap_transfer.kernel import inline, jit
 from deap_transfer.kernel.lanes import first_bit
 

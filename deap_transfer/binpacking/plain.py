@@ -15,7 +15,7 @@ from deap_transfer.binpacking.matrix import PolicyMatrix
 from deap_transfer.binpacking.packer import Packing, Policy, checked_job
 from deap_transfer.binpacking.scoring import LANGUAGE, TreePolicy
 from deap_transfer.kernel import FUNCTIONS
-from deap_transfer.parsing import parse
+from deap_transfer.trees.parsing import parse
 
 Chooser = Callable[[int, list[int], list[int]], int]
 """``choose(size, spaces, fitting)`` returns one of the `fitting` bins; the last is empty."""

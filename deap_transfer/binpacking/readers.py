@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_transfer import tables
 from deap_transfer.binpacking.instance import Instance
 from deap_transfer.binpacking.items import MAX_ITEMS, generator, range_fault
 from deap_transfer.errors import InputError, TransferWarning
-from deap_transfer.files import StrPath, read_text
+from deap_transfer.io import tables
+from deap_transfer.io.files import StrPath, read_text
 
 _SIZE_HEADINGS = ("sizes", "item size", "weight", "weights", "length", "volume")
 _COUNT_HEADINGS = ("counts", "quantity", "qty", "demand")

@@ -13,7 +13,7 @@ from deap_transfer.binpacking.bins import Bins, clear, next_space, place
 from deap_transfer.binpacking.items import Seed
 from deap_transfer.binpacking.packer import Placer, Policy
 from deap_transfer.errors import InputError
-from deap_transfer.files import StrPath
+from deap_transfer.io.files import StrPath
 from deap_transfer.kernel import Forest, Program, Varies, inline, jit
 from deap_transfer.kernel.lanes import store
 

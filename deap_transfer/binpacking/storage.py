@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from deap_transfer.binpacking.items import MAX_ITEMS, UBP, Distribution, Empirical, Weibull
 from deap_transfer.binpacking.matrix import MAX_SCORE, PolicyMatrix, Ties
 from deap_transfer.binpacking.scoring import TreePolicy
 from deap_transfer.errors import InputError, require_count
-from deap_transfer.files import StrPath, read_text, write_atomically
+from deap_transfer.io.documents import Format, validate
+from deap_transfer.io.files import StrPath, write_atomically
 
 if TYPE_CHECKING:
     from deap_transfer.binpacking.apprentice import Apprentice
 
-FORMAT = "deap_transfer.binpacking"
-VERSION = 1
-MAX_BYTES = 64 * 2**20
+FORMAT = Format("packing policy or apprentice", "deap_transfer.binpacking", 1, max_bytes=2**26)
 
 _Whole = Annotated[int, Field(ge=-1, le=MAX_SCORE)]
 _Wholes = Annotated[list[_Whole], Field(fail_fast=True)]
@@ -61,14 +60,9 @@ class _Empirical(_Model):
         return Empirical(np.repeat(sizes, self.counts), self.capacity)
 
 
-class _Header(BaseModel):
-    format: Literal["deap_transfer.binpacking"]
-    version: int
-
-
 class _Document(_Model):
-    format: str = FORMAT
-    version: int = VERSION
+    format: str | None = FORMAT.name
+    version: int = FORMAT.version
 
 
 class _Matrix(_Document):
@@ -125,9 +119,7 @@ class _Apprentice(_Document):
         return apprentice
 
 
-_ANY_DOCUMENT: TypeAdapter[_Matrix | _Tree | _Apprentice] = TypeAdapter(
-    Annotated[_Matrix | _Tree | _Apprentice, Field(discriminator="kind")]
-)
+_ANY_DOCUMENT: Any = Annotated[_Matrix | _Tree | _Apprentice, Field(discriminator="kind")]
 
 
 def save(thing: PolicyMatrix | TreePolicy | Apprentice, path: StrPath) -> None:
@@ -137,23 +129,7 @@ def save(thing: PolicyMatrix | TreePolicy | Apprentice, path: StrPath) -> None:
 
 def load(path: StrPath) -> PolicyMatrix | TreePolicy | Apprentice:
     """Read whatever `save` wrote."""
-    text = read_text(path, MAX_BYTES)
-    try:
-        version = _Header.model_validate_json(text).version
-    except ValidationError:
-        raise InputError(
-            "this is not a saved packing policy or apprentice, or it is cut short", path
-        ) from None
-    if version != VERSION:
-        raise InputError(f"the file has version {version}; this release reads {VERSION}", path)
-    try:
-        return _ANY_DOCUMENT.validate_json(text).build()
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"][1:])) or "kind"
-        raise InputError(f"{place}: {first['msg']}", path) from None
-    except InputError as error:
-        raise InputError(str(error), path) from None
+    return FORMAT.read(path, lambda data: validate(_ANY_DOCUMENT, data).build())
 
 
 def load_policy(path: StrPath) -> PolicyMatrix | TreePolicy:

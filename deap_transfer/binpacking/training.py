@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from deap_transfer import kernel, training
+from deap_transfer import kernel
 from deap_transfer.binpacking.bins import Bins
 from deap_transfer.binpacking.items import MAX_ITEMS, Distribution
 from deap_transfer.binpacking.scoring import LANGUAGE, count_bins, primitive_set
 from deap_transfer.binpacking.sources import distribution_of
 from deap_transfer.errors import require_count
-from deap_transfer.problem import Problem, Stream, Trees, sample_stream
-from deap_transfer.settings import Settings
+from deap_transfer.search import training
+from deap_transfer.search.problem import Problem, Stream, Trees, sample_stream
+from deap_transfer.search.settings import Settings
 
 SETTINGS = Settings(
     population=256, generations=30, elites=5, tournament_size=4, max_height=6, samples=20

@@ -20,7 +20,7 @@ from rich.table import Table
 from rich.text import Text
 
 from deap_transfer.errors import InputError
-from deap_transfer.files import write_atomically
+from deap_transfer.io.files import write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

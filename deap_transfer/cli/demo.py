@@ -31,7 +31,7 @@ from deap_transfer.cli.ucarp.arguments import (
     counted,
 )
 from deap_transfer.errors import InputError, require_count
-from deap_transfer.files import write_atomically
+from deap_transfer.io.files import write_atomically
 
 if TYPE_CHECKING:
     from deap_transfer.ucarp import Instance

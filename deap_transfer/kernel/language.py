@@ -13,7 +13,7 @@ from deap import gp
 
 from deap_transfer.errors import InputError
 from deap_transfer.kernel.functions import FUNCTIONS, Op, arithmetic_set
-from deap_transfer.parsing import parse
+from deap_transfer.trees.parsing import parse
 
 # Each distinct subtree takes a register as long as the list of candidates.
 MAX_NODES = 5_000

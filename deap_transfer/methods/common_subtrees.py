@@ -12,11 +12,10 @@ from typing import Any, NamedTuple
 from deap import gp
 
 from deap_transfer.archive import Record, Symbol, Target, Tree
-from deap_transfer.archive.grammar import PrimitiveSets
-from deap_transfer.archive.target import COMPILABLE_HEIGHT
-from deap_transfer.archive.trees import type_name
 from deap_transfer.errors import TransferWarning, require_count
 from deap_transfer.methods.base import Source, TreeByTree, archives_of, top_half
+from deap_transfer.trees.grammar import PrimitiveSets
+from deap_transfer.trees.symbols import COMPILABLE_HEIGHT, type_name
 
 
 @dataclass(frozen=True)

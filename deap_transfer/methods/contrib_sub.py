@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from deap import gp
 
-from deap_transfer.archive.grammar import Node, constant_option
 from deap_transfer.archive.ranking import Fitness, best_first
 from deap_transfer.archive.records import without_repeats
-from deap_transfer.archive.target import COMPILABLE_HEIGHT, Seed, Target
+from deap_transfer.archive.target import Seed, Target
 from deap_transfer.errors import TransferWarning, require_count
 from deap_transfer.methods.base import Source, better_half, side_by_side
-from deap_transfer.seeds import adopt
+from deap_transfer.methods.seeds import adopt
+from deap_transfer.trees.grammar import Node, constant_option
+from deap_transfer.trees.symbols import COMPILABLE_HEIGHT
 
 _RUIN = 1e100  # the loss of a tree that is left with no finite fitness
 

@@ -10,8 +10,8 @@ from deap import gp
 
 from deap_transfer.archive.target import Seed, Target
 from deap_transfer.errors import InputError
-from deap_transfer.files import StrPath, read_text
-from deap_transfer.parsing import parse_with
+from deap_transfer.io.files import StrPath, read_text
+from deap_transfer.trees.parsing import parse_with
 
 MAX_BYTES = 16 * 2**20
 _SET_NAME = re.compile(r"^\s*\w+:")

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from deap import gp
 
 from deap_transfer.archive import Target
-from deap_transfer.archive.grammar import Option
 from deap_transfer.errors import require_count
 from deap_transfer.methods.base import Source, TreeByTree, better_half
+from deap_transfer.trees.grammar import Option
 
 
 class FeatureWeights(TreeByTree):

@@ -5,26 +5,25 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from numbers import Real
 from typing import Any, Self
 
 from deap import gp
 
 from deap_transfer.archive import Archive, Generation, Record, Symbol, Target, Tree, storage
-from deap_transfer.archive.grammar import PrimitiveSets
 from deap_transfer.archive.recording import Snapshot
-from deap_transfer.archive.records import Vocabulary
-from deap_transfer.archive.trees import type_name
 from deap_transfer.errors import InputError, require_count
-from deap_transfer.files import StrPath
+from deap_transfer.io.documents import validate
+from deap_transfer.io.files import StrPath
 from deap_transfer.methods.base import Source, TreeByTree, archives_of, top_half
 from deap_transfer.methods.prototype import Context, Estimator, Path, Prototype
 from deap_transfer.methods.sampler import Sampler
 from deap_transfer.methods.simplify import simplified
+from deap_transfer.trees.grammar import PrimitiveSets
+from deap_transfer.trees.symbols import Vocabulary, type_name
 
-FORMAT = "deap_transfer.ppt"
-VERSION = 1
+FORMAT = replace(storage.FORMAT, title="PPT", name="deap_transfer.ppt", version=1)
 
 
 class PPT(TreeByTree):
@@ -216,21 +215,18 @@ class PPT(TreeByTree):
         sample = Generation(0, columns, ((),) * len(self.sample), (), self._set_names)
         options = {"simplify": self._simplify_later, **asdict(self._estimator)}
         data = storage.encode(storage.Content(self._vocabularies, [sample]))
-        storage.write(
-            path, {"format": FORMAT, "version": VERSION, "options": options, "sample": data}
-        )
+        FORMAT.write(path, FORMAT.header | {"options": options, "sample": data})
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Read a PPT that `save` wrote. It needs no archive."""
-        return storage.read(path, cls._from_data)
+        return FORMAT.read(path, cls._from_data)
 
     @classmethod
     def _from_data(cls, data: Any) -> Self:
-        storage.check_header(data, FORMAT, VERSION)
         from deap_transfer.archive import schema
 
-        stored = schema.validate(schema.PrototypeData, data)
+        stored = validate(schema.PrototypeData, data)
         sample = Archive.from_data(stored.sample)
         return cls(sample, len(sample.final), None, **stored.options.model_dump())
 

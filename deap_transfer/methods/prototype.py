@@ -10,7 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from deap_transfer.archive import Symbol, Tree
-from deap_transfer.archive.records import Vocabulary
+from deap_transfer.trees.symbols import Vocabulary
 
 Path = tuple[int, ...]
 

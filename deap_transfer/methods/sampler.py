@@ -13,9 +13,9 @@ from typing import NamedTuple
 from deap import gp
 
 from deap_transfer.archive import Symbol, Target
-from deap_transfer.archive.grammar import Node, Option
-from deap_transfer.archive.trees import type_name
 from deap_transfer.methods.prototype import Context, Estimator, Path, Prototype
+from deap_transfer.trees.grammar import Node, Option
+from deap_transfer.trees.symbols import type_name
 
 # A place to fill: position, context, the target's required type, and the height left.
 _Place = tuple[int | None, Context, type, int]

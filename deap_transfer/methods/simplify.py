@@ -14,8 +14,9 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from typing import Any
 
-from deap_transfer.archive import Symbol, Target, Tree, constants
-from deap_transfer.archive.grammar import Option
+from deap_transfer.archive import Symbol, Target, Tree
+from deap_transfer.trees import constants
+from deap_transfer.trees.grammar import Option
 
 _INTEGERS = (0, 1, -1, 2, -3, 7, 100)
 _FLOATS = (

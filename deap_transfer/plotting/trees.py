@@ -13,8 +13,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Rectangle
 
 from deap_transfer.archive import Symbol, Tree
-from deap_transfer.archive.trees import symbol_of
 from deap_transfer.errors import InputError, require_count
+from deap_transfer.trees.symbols import symbol_of
 
 if TYPE_CHECKING:
     from deap_transfer import PPT

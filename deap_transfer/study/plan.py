@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from deap_transfer.errors import InputError, TransferWarning
-from deap_transfer.settings import Settings
+from deap_transfer.search.settings import Settings
 from deap_transfer.study.recipes import Cookbook, Recipe, digest
 from deap_transfer.study.records import Cell, Outline
 from deap_transfer.study.spec import Method, Scenario, Study, Table

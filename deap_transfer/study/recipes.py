@@ -20,8 +20,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from deap_transfer.errors import InputError
-from deap_transfer.files import read_bytes
-from deap_transfer.problem import Problem
+from deap_transfer.io.files import read_bytes
+from deap_transfer.search.problem import Problem
 from deap_transfer.study.spec import Study, Table
 
 BUILT_IN = {
@@ -131,7 +131,8 @@ class Cookbook:
 
     def _benchmark_file(self, name: object) -> object:
         """Find or download a benchmark here, since a worker may be able to do neither."""
-        from deap_transfer.ucarp import benchmarks, generator
+        from deap_transfer.ucarp.formats import benchmarks
+        from deap_transfer.ucarp.model import generator
 
         if not isinstance(name, str) or self._file(name) or name.lower() in generator.BUILT_IN:
             return name

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
     StringConstraints,
-    ValidationError,
     model_validator,
 )
 
-from deap_transfer.errors import InputError
-from deap_transfer.files import StrPath
+from deap_transfer.io.documents import Format
+
+FORMAT = Format("study", None, 1, max_bytes=2**30)
 
 Key = Annotated[str, StringConstraints(pattern="^[0-9a-f]+$")]
 
@@ -89,20 +89,3 @@ class Bundle(Stored):
     version: Literal[1] = 1
     outline: Outline
     records: dict[Key, dict[int, Record]]
-
-
-Format = TypeVar("Format", bound=Stored)
-
-
-def parse(kind: type[Format], content: bytes, path: StrPath) -> Format:
-    """Check a stored file's content."""
-    try:
-        return kind.model_validate_json(content)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        if fault["loc"][-1:] == ("version",):
-            raise InputError("this was written by a newer deap_transfer; upgrade", path) from None
-        place = ".".join(map(str, fault["loc"])) or "content"
-        raise InputError(
-            f"not a study's file, or damaged ({place}: {fault['msg']})", path
-        ) from None

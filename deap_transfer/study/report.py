@@ -13,13 +13,13 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from deap_transfer.files import StrPath, write_atomically
+from deap_transfer.io.files import StrPath, write_atomically
+from deap_transfer.io.tables import write_table
 from deap_transfer.plotting.study import plot_study
 from deap_transfer.study import views
 from deap_transfer.study.comparisons import MEASURES
 from deap_transfer.study.results import Results
 from deap_transfer.study.store import BUNDLE
-from deap_transfer.tables import write_table
 
 TABLES = ("runs", "generations", "summary", "comparisons", "win_draw_loss", "effort")
 PAGE = "report.html"

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import pandas as pd
 
 from deap_transfer.errors import InputError
-from deap_transfer.files import StrPath, write_atomically
+from deap_transfer.io.files import StrPath, write_atomically
 from deap_transfer.study.comparisons import MEASURES, compare, summarise, tally
 from deap_transfer.study.effort import measure_effort
-from deap_transfer.study.records import Bundle, Record
+from deap_transfer.study.records import FORMAT, Bundle, Record
 from deap_transfer.study.statistics import TESTS
-from deap_transfer.study.store import Store, read_bundle
+from deap_transfer.study.store import Store
 
 _RUN = ["group", "scenario", "method", "run", "complete"]
 _CURVES = ["evaluations", "best", "mean", "size", "test"]
@@ -64,7 +64,8 @@ class Results:
     @classmethod
     def load(cls, path: StrPath, *, test: str = "signed-rank") -> Results:
         """Read a study's folder, finished or not, or a file that `save` wrote."""
-        return cls(read_bundle(path) if Path(path).is_file() else Store(path).bundle(), test=test)
+        bundle = FORMAT.load(path, Bundle) if Path(path).is_file() else Store(path).bundle()
+        return cls(bundle, test=test)
 
     def save(self, path: StrPath) -> None:
         """Write every run's record, without archives, to one gzipped JSON file."""

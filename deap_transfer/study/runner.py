@@ -11,7 +11,7 @@ from typing import NamedTuple
 import joblib
 
 from deap_transfer.errors import InputError, TransferWarning, require_count
-from deap_transfer.files import StrPath, write_atomically
+from deap_transfer.io.files import StrPath, write_atomically
 from deap_transfer.study.plan import Plan, Source, Target
 from deap_transfer.study.results import Failure, Results
 from deap_transfer.study.spec import Study

@@ -2,28 +2,14 @@
 
 from __future__ import annotations
 
-import gzip
-import io
 import warnings
-import zlib
 from pathlib import Path
 
 from deap_transfer.errors import InputError, TransferWarning
-from deap_transfer.files import StrPath, read_bytes, write_atomically
-from deap_transfer.study.records import Bundle, Cell, Outline, Record, parse
+from deap_transfer.io.files import StrPath, write_atomically
+from deap_transfer.study.records import FORMAT, Bundle, Cell, Outline, Record
 
-MAX_STORED_BYTES = 2**30
 BUNDLE = "results.json.gz"
-
-
-def read_bundle(path: StrPath) -> Bundle:
-    """Read a whole study from one file."""
-    try:
-        with gzip.open(io.BytesIO(read_bytes(path, MAX_STORED_BYTES))) as file:
-            content = file.read(MAX_STORED_BYTES)
-    except (OSError, EOFError, zlib.error):
-        raise InputError(f"expected a study's folder or its {BUNDLE}", path) from None
-    return parse(Bundle, content, path)
 
 
 class Store:
@@ -38,7 +24,7 @@ class Store:
         if self._outline.exists():
             self.outline()
         elif (self.folder / BUNDLE).is_file():
-            self._unpack(read_bundle(self.folder / BUNDLE))
+            self._unpack(FORMAT.load(self.folder / BUNDLE, Bundle))
         elif self.folder.is_file() or any(self.folder.glob("[!.]*")):
             raise InputError("this is not empty and holds no study; choose another", self.folder)
 
@@ -51,7 +37,7 @@ class Store:
     def outline(self) -> Outline:
         if not self._outline.exists():
             raise InputError("there is no study here; make one with 'study run'", self.folder)
-        return parse(Outline, read_bytes(self._outline, MAX_STORED_BYTES), self._outline)
+        return FORMAT.load(self._outline, Outline)
 
     def cells(self) -> list[Cell]:
         """Return what the folder held when it was last run, if it was."""
@@ -66,7 +52,7 @@ class Store:
         if not path.exists():
             return None
         try:
-            return parse(Record, read_bytes(path, MAX_STORED_BYTES), path)
+            return FORMAT.load(path, Record)
         except InputError as error:
             warnings.warn(f"{error}; the run counts as missing", TransferWarning, stacklevel=2)
             return None

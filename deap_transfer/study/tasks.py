@@ -18,16 +18,16 @@ from deap import gp
 
 from deap_transfer.archive import Archive
 from deap_transfer.errors import InputError
-from deap_transfer.evolution import seeded
-from deap_transfer.methods import make_method, needs_history
-from deap_transfer.problem import Problem
-from deap_transfer.retraining import retrain
-from deap_transfer.retraining.plan import DEFAULT_BUDGET
-from deap_transfer.settings import Settings
+from deap_transfer.methods import needs_history
+from deap_transfer.runs.job import Job
+from deap_transfer.search.problem import Problem
+from deap_transfer.search.retraining.plan import DEFAULT_BUDGET
+from deap_transfer.search.settings import Settings
+from deap_transfer.search.training import train
 from deap_transfer.study.recipes import Recipe, digest
 from deap_transfer.study.records import Record
 from deap_transfer.study.spec import Method
-from deap_transfer.training import Result, train
+from deap_transfer.trees.randomness import seeded
 
 PROBE = Settings(population=20, generations=1, elites=1, samples=2)
 MAX_BUILT_PROBLEMS = 32
@@ -48,7 +48,7 @@ def train_source(run: Training) -> bytes:
     """Return the run's archive, as the content of a file."""
     with _all_seeded(run.seed):
         problem = replace(_problem(run.recipe), test_costs=None)
-        result = train(problem, run.settings, seed=run.seed)
+        result = Job(run.settings, run.seed).run(problem)
     path = _home() / ".archive.json.gz"
     result.archive.save(path)
     return path.read_bytes()
@@ -61,7 +61,7 @@ def train_target(run: Training, method: Method, archives: Sequence[bytes], full:
     settings = replace(run.settings, keep=1, generations=run.settings.generations if full else 1)
     with _all_seeded(run.seed):
         start = time.process_time()
-        result = _learn(replace(problem, test_costs=None), settings, method, sources, run.seed)
+        result = _job(method, settings, run.seed).run(replace(problem, test_costs=None), sources)
         seconds = time.process_time() - start
         *curve, final = _test_costs(problem, [*result.champions, result.best])
     return Record(
@@ -75,14 +75,10 @@ def train_target(run: Training, method: Method, archives: Sequence[bytes], full:
     )
 
 
-def _learn(
-    problem: Problem, settings: Settings, method: Method, sources: list[Archive], seed: int
-) -> Result:
+def _job(method: Method, settings: Settings, seed: int) -> Job:
     if method.retrains:
-        budget, height = method.budget or DEFAULT_BUDGET, settings.max_height
-        return retrain(problem, sources, budget=budget, seed=seed, max_height=height, keep=1)
-    transfer = _transfer(method, sources, seed) if sources else None
-    return train(problem, settings, seed=seed, transfer=transfer, fraction=method.fraction)
+        return Job(settings, seed, budget=method.budget or DEFAULT_BUDGET)
+    return Job(settings, seed, method.method, method.options, method.fraction)
 
 
 def check_problem(recipe: Recipe, is_target: bool) -> str:
@@ -105,7 +101,7 @@ def check_method(method: Method, source: Training) -> bool:
     """Try a method's options on random trees. Return whether it needs every generation."""
     if method.retrains:
         return True
-    _transfer(method, [_stand_in_archive(source)], source.seed)
+    _job(method, source.settings, source.seed).transfer([_stand_in_archive(source)])
     return needs_history(method.method)
 
 
@@ -115,11 +111,6 @@ def _stand_in_archive(source: Training) -> Archive:
 
     problem = Problem(_problem(source.recipe).pset, noise)
     return train(problem, replace(source.settings, generations=1), seed=source.seed).archive
-
-
-def _transfer(method: Method, archives: list[Archive], seed: int) -> Any:
-    options: dict[str, Any] = {"seed": seed, **method.options}
-    return make_method(method.method, archives, **options)
 
 
 def _test_costs(problem: Problem, trees: Sequence[gp.PrimitiveTree]) -> list[float]:

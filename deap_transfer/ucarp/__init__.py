@@ -1,18 +1,18 @@
 """The uncertain capacitated arc routing problem, and GP that evolves routing policies for it."""
 
-from deap_transfer.ucarp.days import read_days, write_days
-from deap_transfer.ucarp.evaluation import evaluate, simulate
-from deap_transfer.ucarp.formulas import to_formula, to_python
-from deap_transfer.ucarp.generator import generate_town
-from deap_transfer.ucarp.instance import Edge, Instance
-from deap_transfer.ucarp.loading import load_instance
-from deap_transfer.ucarp.networkx_graphs import from_networkx, to_networkx
-from deap_transfer.ucarp.primitives import primitive_set
-from deap_transfer.ucarp.route_files import write_routes
-from deap_transfer.ucarp.routes import Route, Routes
-from deap_transfer.ucarp.rules import RULES
-from deap_transfer.ucarp.samples import Sample, Samples
-from deap_transfer.ucarp.streets import write_streets
+from deap_transfer.ucarp.formats.days import read_days, write_days
+from deap_transfer.ucarp.formats.loading import load_instance
+from deap_transfer.ucarp.formats.networkx_graphs import from_networkx, to_networkx
+from deap_transfer.ucarp.formats.route_files import write_routes
+from deap_transfer.ucarp.formats.streets import write_streets
+from deap_transfer.ucarp.model.generator import generate_town
+from deap_transfer.ucarp.model.instance import Edge, Instance
+from deap_transfer.ucarp.model.routes import Route, Routes
+from deap_transfer.ucarp.model.samples import Sample, Samples
+from deap_transfer.ucarp.policies.formulas import to_formula, to_python
+from deap_transfer.ucarp.policies.primitives import primitive_set
+from deap_transfer.ucarp.policies.rules import RULES
+from deap_transfer.ucarp.simulation.evaluation import evaluate, simulate
 from deap_transfer.ucarp.toolboxes import toolbox
 from deap_transfer.ucarp.training import held_out_samples, problem, train
 

@@ -13,12 +13,12 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from deap_transfer.errors import InputError
-from deap_transfer.files import read_text, write_atomically
-from deap_transfer.tables import write_table
-from deap_transfer.training import Result
-from deap_transfer.ucarp.instance import Instance
-from deap_transfer.ucarp.loading import load_instance
-from deap_transfer.ucarp.streets import write_streets
+from deap_transfer.io.files import read_text, write_atomically
+from deap_transfer.io.tables import write_table
+from deap_transfer.search.training import Result
+from deap_transfer.ucarp.formats.loading import load_instance
+from deap_transfer.ucarp.formats.streets import write_streets
+from deap_transfer.ucarp.model.instance import Instance
 
 VERSION = 1
 MAX_BYTES = 2**20

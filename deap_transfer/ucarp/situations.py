@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from deap_transfer.kernel.choices import CANDIDATES
-from deap_transfer.problem import Stream, sample_stream
-from deap_transfer.ucarp.instance import Instance
-from deap_transfer.ucarp.plain import Arc, Day, Vehicle
-from deap_transfer.ucarp.policies import as_priority
-from deap_transfer.ucarp.primitives import TERMINALS
+from deap_transfer.search.problem import Stream, sample_stream
+from deap_transfer.ucarp.model.instance import Instance
+from deap_transfer.ucarp.policies.primitives import TERMINALS
+from deap_transfer.ucarp.policies.priorities import as_priority
+from deap_transfer.ucarp.simulation.plain import Arc, Day, Vehicle
 
 WATCHED_RULES = ("ps1", "ps2", "ps3", "ps4", "ps5")
 _SITUATIONS = 96

@@ -7,10 +7,10 @@ from typing import Any
 
 from deap import base, gp, tools
 
-from deap_transfer import variation
-from deap_transfer.individuals import Individual, random_subtrees, random_trees
-from deap_transfer.problem import Problem, Stream, sample_stream
-from deap_transfer.settings import Settings
+from deap_transfer.search import variation
+from deap_transfer.search.individuals import Individual, random_subtrees, random_trees
+from deap_transfer.search.problem import Problem, Stream, sample_stream
+from deap_transfer.search.settings import Settings
 from deap_transfer.ucarp.training import Fleets, Instances, problem
 
 

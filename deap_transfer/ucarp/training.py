@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from deap import gp
 
-from deap_transfer import training
 from deap_transfer.errors import InputError
-from deap_transfer.files import StrPath
+from deap_transfer.io.files import StrPath
 from deap_transfer.kernel.choices import choices
-from deap_transfer.problem import Problem, Stream, Trees, sample_stream
-from deap_transfer.ucarp.evaluation import compiled_costs, plain_costs, runs_compiled
-from deap_transfer.ucarp.instance import Instance
-from deap_transfer.ucarp.loading import load_instance
-from deap_transfer.ucarp.primitives import LANGUAGE, primitive_set
-from deap_transfer.ucarp.rules import RULES
-from deap_transfer.ucarp.samples import Samples, checked_samples
+from deap_transfer.search import training
+from deap_transfer.search.problem import Problem, Stream, Trees, sample_stream
+from deap_transfer.ucarp.formats.loading import load_instance
+from deap_transfer.ucarp.model.instance import Instance
+from deap_transfer.ucarp.model.samples import Samples, checked_samples
+from deap_transfer.ucarp.policies.primitives import LANGUAGE, primitive_set
+from deap_transfer.ucarp.policies.rules import RULES
+from deap_transfer.ucarp.simulation.evaluation import compiled_costs, plain_costs, runs_compiled
 from deap_transfer.ucarp.situations import WATCHED_RULES, typical_situations
 
 TEST_SAMPLES = 500

@@ -213,7 +213,7 @@ def test_version_1_files_still_load(optimal):
     ("name", "change", "words"),
     [
         ("matrix", {"version": 2}, "version 2"),
-        ("matrix", {"format": "other"}, "not a saved packing policy"),
+        ("matrix", {"format": "other"}, "not a deap_transfer packing policy"),
         ("matrix", {"scores": [[1], [1, 2]]}, "equally long"),
         ("matrix", {"scores": [[1]]}, "shape"),
         ("matrix", {"ties": "newest"}, "ties"),

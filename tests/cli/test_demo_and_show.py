@@ -6,7 +6,7 @@ from deap import gp
 
 import deap_transfer as dt
 from deap_transfer import ucarp
-from deap_transfer.individuals import Individual
+from deap_transfer.search.individuals import Individual
 from tests.cli.running import run
 
 QUICK = ("--population", 20, "--generations", 3, "--runs", 2)

@@ -88,7 +88,7 @@ def test_several_instances_and_fleets():
 STOPPED_RUN = """
 import os, sys
 from deap_transfer.cli import main
-from deap_transfer.training import Trainer
+from deap_transfer.search.training import Trainer
 
 assess = Trainer.assess
 def stop(self, population, generation):
@@ -164,7 +164,10 @@ def test_a_folder_of_version_1_is_still_read():
         (["town", "--overwrite", "--from", "run", "--fraction", 1.5], "between 0 and 1"),
         (["town", "--overwrite", "--from", "run", "--method", "best"], "unknown method"),
         (["town", "--overwrite", "--from", "run", "--method-option", "sample_size=0"], "at least"),
-        (["town", "--overwrite", "--from", "run/log.csv"], "log.csv: this is not valid JSON"),
+        (
+            ["town", "--overwrite", "--from", "run/log.csv"],
+            "log.csv: this is not a deap",
+        ),
         (["town", "--overwrite", "--from", "lost.json"], "lost.json: No such file"),
         (["town", "--overwrite", "--method", "ppt"], "add --from"),
         (["town", "--overwrite", "--mutation", 0.9], "more than 1"),

@@ -3,7 +3,7 @@ import warnings
 import pytest
 
 from deap_transfer import TransferWarning
-from deap_transfer.evolution import seeded
+from deap_transfer.trees.randomness import seeded
 from tests.core.making import arithmetic
 
 

@@ -5,6 +5,7 @@ import gzip
 import json
 import math
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -59,10 +60,10 @@ def test_sample_of_seed_expressions_loads(pset):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "not valid JSON"),
+        (b"", "it is empty"),
         (SAMPLE[:200].encode(), "truncated"),
         (gzip.compress(SAMPLE.encode())[:-20], "damaged or truncated"),
-        (b"\x80\x04\x95 a pickle", "not valid JSON"),
+        (b"\x80\x04\x95 a pickle", "it is not JSON"),
         (b"[1, 2]", "not a deap_transfer archive"),
         ((SAMPLES / "ppt-v1.json").read_bytes(), "its format is 'deap_transfer.ppt'"),
         (b"[" * 100_000, "nested too deep"),
@@ -95,7 +96,7 @@ def test_a_bad_file_is_refused_in_one_line_that_names_it(tmp_path, content, mess
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_an_oversized_file_is_refused(tmp_path, monkeypatch, pack):
-    monkeypatch.setattr(storage, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(storage, "FORMAT", replace(storage.FORMAT, max_bytes=2**20))
     (tmp_path / "big.json").write_bytes(pack(SAMPLE.encode() + b" " * 2**20))
     with pytest.raises(dt.InputError, match="larger than the limit of 1 MiB"):
         dt.Archive.load(tmp_path / "big.json")

@@ -9,9 +9,9 @@ from deap import gp, tools
 
 import deap_transfer as dt
 from deap_transfer import ucarp
-from deap_transfer.evolution import seeded
-from deap_transfer.individuals import Individual
 from deap_transfer.plotting import plot_convergence, plot_ppt, plot_routes, plot_tree
+from deap_transfer.search.individuals import Individual
+from deap_transfer.trees.randomness import seeded
 
 VILLAGE = Path(__file__).parents[1] / "ucarp" / "samples" / "village.dat"
 PSET = ucarp.primitive_set()

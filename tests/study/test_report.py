@@ -104,9 +104,9 @@ def test_the_stored_formats_of_version_1_still_load():
 def test_files_that_are_no_results_are_refused(tmp_path):
     path = tmp_path / "results.json.gz"
     for content, message in (
-        (b"scenario,method", "expected a study's folder"),
-        (gzip.compress(b"[]"), "not a study's file"),
-        (gzip.compress(b'{"version": 2}'), "newer deap_transfer"),
+        (b"scenario,method", "not a deap_transfer study file: it is not JSON"),
+        (gzip.compress(b"[]"), "not a deap_transfer study file"),
+        (gzip.compress(b'{"version": 2}'), "upgrade deap_transfer"),
     ):
         path.write_bytes(content)
         with pytest.raises(InputError, match=message):

@@ -11,7 +11,7 @@ from deap import gp
 import deap_transfer as dt
 from deap_transfer import binpacking, ucarp
 from deap_transfer.errors import InputError, TransferWarning
-from deap_transfer.problem import Problem
+from deap_transfer.search.problem import Problem
 from deap_transfer.study import Results, Study, run_study
 from deap_transfer.study.plan import run_seed
 from tests.study import toy

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from deap_transfer.settings import Settings
+from deap_transfer.search.settings import Settings
 from deap_transfer.study import Study
 from tests.cli.running import run
 from tests.study.making import toy_study

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from deap import gp
 
-from deap_transfer.problem import Problem
+from deap_transfer.search.problem import Problem
 
 
 def make(slope, fault=None, data=None, gate=None):

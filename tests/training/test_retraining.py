@@ -10,12 +10,13 @@ import pytest
 from deap import base, gp
 
 import deap_transfer as dt
-from deap_transfer import checkpoint, ucarp
-from deap_transfer.evolution import seeded
-from deap_transfer.individuals import random_trees
-from deap_transfer.retraining.plan import make_plan
-from deap_transfer.retraining.race import Heat, hardness, noise, price, race
-from deap_transfer.ucarp.primitives import TERMINALS
+from deap_transfer import ucarp
+from deap_transfer.search import checkpoint
+from deap_transfer.search.individuals import random_trees
+from deap_transfer.search.retraining.plan import make_plan
+from deap_transfer.search.retraining.race import Heat, hardness, noise, price, race
+from deap_transfer.trees.randomness import seeded
+from deap_transfer.ucarp.policies.primitives import TERMINALS
 from deap_transfer.ucarp.situations import typical_situations
 from tests.core.making import individual_class, population
 from tests.training.problems import Interrupt, outcome, regression, stop_at

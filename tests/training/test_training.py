@@ -9,7 +9,7 @@ import pytest
 from deap import gp
 
 import deap_transfer as dt
-from deap_transfer import checkpoint
+from deap_transfer.search import checkpoint
 from tests.training.problems import Interrupt, outcome, regression, stop_at
 
 SMALL = dt.Settings(population=40, generations=6, elites=2)
@@ -102,7 +102,7 @@ def test_a_version_1_checkpoint_goes_on(saved):
         ({"generations": 1}, str, "already 2 generations"),
         ({"problem": regression(np.cos)}, str, "another problem"),
         ({}, lambda text: text[:200], "damaged"),
-        ({}, lambda text: "[1]", "not a checkpoint"),
+        ({}, lambda text: "[1]", "not a deap_transfer checkpoint"),
         ({}, lambda text: text.replace('"gen"', '"g"'), "log is damaged"),
         ({}, lambda text: text.replace('"version":1', '"version":2', 1), "newer"),
     ],

@@ -6,10 +6,11 @@ import pytest
 from deap import gp
 
 import deap_transfer as dt
-from deap_transfer import variation
-from deap_transfer.evolution import best_first, seeded
-from deap_transfer.individuals import Individual, random_subtrees, random_trees
 from deap_transfer.kernel import arithmetic_set
+from deap_transfer.search import variation
+from deap_transfer.search.evolution import best_first
+from deap_transfer.search.individuals import Individual, random_subtrees, random_trees
+from deap_transfer.trees.randomness import seeded
 
 PSET = arithmetic_set("test", ["x", "y"])
 

@@ -10,9 +10,9 @@ from deap import gp
 
 from deap_transfer import ucarp
 from deap_transfer.errors import InputError
-from deap_transfer.evolution import seeded
-from deap_transfer.ucarp.formulas import MEANINGS
-from deap_transfer.ucarp.primitives import TERMINALS
+from deap_transfer.trees.randomness import seeded
+from deap_transfer.ucarp.policies.formulas import MEANINGS
+from deap_transfer.ucarp.policies.primitives import TERMINALS
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -11,7 +11,7 @@ import pytest
 
 from deap_transfer import ucarp
 from deap_transfer.errors import InputError
-from deap_transfer.ucarp import benchmarks
+from deap_transfer.ucarp.formats import benchmarks
 
 VILLAGE = Path(__file__).parent / "samples" / "village.dat"
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import deap_transfer as dt
 from deap_transfer import ucarp
-from deap_transfer.evolution import seeded
-from deap_transfer.ucarp.primitives import TERMINALS
+from deap_transfer.trees.randomness import seeded
+from deap_transfer.ucarp.policies.primitives import TERMINALS
 
 ALL_TERMINALS = ucarp.primitive_set(list(TERMINALS))
 

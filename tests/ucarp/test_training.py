@@ -5,7 +5,7 @@ from scipy.stats import wilcoxon
 
 import deap_transfer as dt
 from deap_transfer import ucarp
-from deap_transfer.evolution import seeded
+from deap_transfer.trees.randomness import seeded
 from tests.training.problems import outcome
 
 QUICK = {"population": 60, "generations": 3}

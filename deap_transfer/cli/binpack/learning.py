@@ -207,7 +207,7 @@ def _report(
 ) -> None:
     """Show the new policy beside Best Fit, on streams that it was not trained on."""
     from deap_transfer import binpacking as bp
-    from deap_transfer.problem import Stream, sample_stream
+    from deap_transfer.search.problem import Stream, sample_stream
 
     def fullness(distribution: Distribution, policy: Policy) -> float:
         rng, count = sample_stream(Stream.TEST), min(100, max(1, _TEST_ITEMS // length))

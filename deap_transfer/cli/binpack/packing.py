@@ -55,7 +55,7 @@ def pack(
     """Pack a file's items in their order, each before the next is seen."""
     from deap_transfer.binpacking import read_instances
     from deap_transfer.binpacking.comparison import figures
-    from deap_transfer.tables import write_table
+    from deap_transfer.io.tables import write_table
 
     check_outputs([out], overwrite, [file, policy])
     instances = read_instances(file, capacity, shuffle=shuffle, layout=layout, column=column)

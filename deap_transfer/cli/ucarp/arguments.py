@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from deap_transfer.errors import InputError
-from deap_transfer.files import read_text
+from deap_transfer.io.files import read_text
 
 if TYPE_CHECKING:
     from deap_transfer.ucarp import Instance
@@ -40,8 +40,8 @@ CLOSURES = typer.Option(help="The chance that a road is closed.", rich_help_pane
 def read_policy(text: str) -> str:
     """Return the checked expression that a policy argument stands for."""
     from deap_transfer import Archive, parse
-    from deap_transfer.ucarp.primitives import LANGUAGE, TERMINALS
-    from deap_transfer.ucarp.rules import RULES
+    from deap_transfer.ucarp.policies.primitives import LANGUAGE, TERMINALS
+    from deap_transfer.ucarp.policies.rules import RULES
 
     name, file = text.strip(), None
     # Unlike Path's methods, these take an expression that is too long for a file's name.

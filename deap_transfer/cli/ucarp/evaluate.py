@@ -89,7 +89,7 @@ def evaluate(
 ) -> None:
     """Score policies on the same days, and write or draw the routes."""
     from deap_transfer import ucarp
-    from deap_transfer.ucarp.route_files import ROUTE_SUFFIXES
+    from deap_transfer.ucarp.formats.route_files import ROUTE_SUFFIXES
     from deap_transfer.ucarp.training import split_days
 
     check_output(routes, overwrite, ROUTE_SUFFIXES)

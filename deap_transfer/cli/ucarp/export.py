@@ -17,7 +17,7 @@ from deap_transfer.cli.common import (
     say,
 )
 from deap_transfer.cli.ucarp.arguments import POLICY_HELP, read_policy
-from deap_transfer.files import write_atomically
+from deap_transfer.io.files import write_atomically
 
 
 class Form(StrEnum):

@@ -20,7 +20,7 @@ from deap_transfer.cli.ucarp.arguments import (
     DepotOption,
     ThreadsOption,
 )
-from deap_transfer.settings import Settings
+from deap_transfer.search.settings import Settings
 
 TRANSFER, GP = "Transfer", "Genetic programming"
 

@@ -15,7 +15,7 @@ from deap_transfer.cli.ucarp.jobs import Inputs, Job
 from deap_transfer.cli.ucarp.options import RunOptions
 from deap_transfer.cli.ucarp.summary import print_summary, summarise
 from deap_transfer.errors import InputError, require_count
-from deap_transfer.training import Row
+from deap_transfer.search.training import Row
 from deap_transfer.ucarp.runs import RunFolder, RunSettings, SavedNetwork
 
 _SOURCE = "source-{}"

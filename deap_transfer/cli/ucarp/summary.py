@@ -12,8 +12,8 @@ from deap_transfer.cli.common import print_table, say
 from deap_transfer.cli.ucarp.arguments import described
 from deap_transfer.cli.ucarp.jobs import Inputs, Job
 from deap_transfer.errors import InputError
-from deap_transfer.training import Result
-from deap_transfer.ucarp.primitives import LANGUAGE
+from deap_transfer.search.training import Result
+from deap_transfer.ucarp.policies.primitives import LANGUAGE
 
 
 def summarise(job: Job, inputs: Inputs, result: Result, threads: int | None) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import typer
 from deap_transfer.cli.ucarp.options import TRANSFER, RunOptions, gp_option, with_run_options
 from deap_transfer.errors import InputError, require_share
 from deap_transfer.methods import check_method, method_names
-from deap_transfer.settings import Settings
+from deap_transfer.search.settings import Settings
 
 _METHOD = typer.Option(
     help=f"How to learn from it: {', '.join(method_names())}.",

@@ -1,0 +1,1 @@
+"""Files: writing them safely, and reading versioned JSON and people's tables."""

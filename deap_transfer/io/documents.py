@@ -1,0 +1,132 @@
+"""The one reader for stored JSON. Every format has a version, and a limit on its size."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from deap_transfer.errors import InputError
+from deap_transfer.io.files import StrPath, read_bytes, write_atomically
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of stored JSON document, plain or gzipped.
+
+    Attributes
+    ----------
+    title
+        What a message calls it.
+    name
+        The value of its ``format`` key, or None if it has only a ``version``.
+    version
+        The newest version that this release reads and the one that it writes.
+    max_lists
+        A list or an object takes 20 times as much memory as file, so they have their own limit.
+    """
+
+    title: str
+    name: str | None
+    version: int
+    max_bytes: int
+    max_lists: float = math.inf
+
+    @property
+    def header(self) -> dict[str, Any]:
+        return {"format": self.name, "version": self.version}
+
+    def read(self, path: StrPath, build: Callable[[Any], T]) -> T:
+        """Read a file, check its header and `build` an object of its data. Errors name the file."""
+        content = read_bytes(path, self.max_bytes)
+        try:
+            data = self._parse(self._unzip(content) if content[:2] == b"\x1f\x8b" else content)
+            self.check_header(data)
+            return build(data)
+        except InputError as error:
+            raise InputError(str(error), path) from None
+
+    def load(self, path: StrPath, model: type[T]) -> T:
+        """Read a file into a pydantic model."""
+        return self.read(path, lambda data: validate(model, data))
+
+    def write(self, path: StrPath, data: dict[str, Any], advice: str = "") -> None:
+        """Write `data`, gzipped if the name ends in ``.gz``. What could not be read is refused."""
+        content = json.dumps(data, separators=(",", ":")).encode()
+        if len(content) > self.max_bytes or _count_lists(content) > self.max_lists:
+            lists = f" or {self.max_lists:,} lists" if self.max_lists < math.inf else ""
+            raise InputError(f"the content passes {self._size_limit}{lists}{advice}", path)
+        if Path(path).suffix.lower() == ".gz":
+            content = gzip.compress(content, compresslevel=3, mtime=0)
+        write_atomically(path, content)
+
+    def check_header(self, data: Any) -> None:
+        """Refuse data of another format, or of a later version."""
+        found = data.get("format") if isinstance(data, dict) else ""
+        if found != self.name:
+            ours = isinstance(found, str) and found.startswith("deap_transfer.")
+            other = f"; its format is {found!r:.42}" if ours else ""
+            raise InputError(f"this is not a deap_transfer {self.title} file{other}")
+        version = data.get("version")
+        if type(version) is not int or version < 1:
+            raise InputError("the content is damaged: it has no valid format version")
+        if version > self.version:
+            raise InputError(
+                f"the file has format version {version}, newer than the version {self.version} "
+                "that this release reads; upgrade deap_transfer"
+            )
+
+    @property
+    def _size_limit(self) -> str:
+        return f"the limit of {self.max_bytes / 2**20:g} MiB"
+
+    def _unzip(self, content: bytes) -> bytes:
+        try:
+            with gzip.open(io.BytesIO(content)) as file:
+                # Seeking holds nothing in memory, so a bomb is refused before it is kept.
+                file.seek(self.max_bytes)
+                if file.read(1):
+                    raise InputError(f"unzipped, the file is larger than {self._size_limit}")
+            return gzip.decompress(content)
+        except (OSError, EOFError, zlib.error):
+            raise InputError("the compressed file is damaged or truncated") from None
+
+    def _parse(self, content: bytes) -> Any:
+        if _count_lists(content) > self.max_lists:
+            raise InputError(f"the file holds more than the limit of {self.max_lists:,} lists")
+        try:
+            return json.loads(content)
+        except RecursionError:
+            cause = "its JSON is nested too deep"
+        except ValueError as error:
+            line = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+            if content.lstrip().startswith(b"{"):
+                raise InputError(
+                    f"this is not valid JSON{line}: the file is damaged or truncated"
+                ) from None
+            cause = "it is not JSON" if content.strip() else "it is empty"
+        raise InputError(f"this is not a deap_transfer {self.title} file: {cause}")
+
+
+def _count_lists(content: bytes) -> int:
+    return content.count(b"[") + content.count(b"{")
+
+
+def validate(model: type[T], data: Any) -> T:
+    """Check `data` against a pydantic model or type, and name the first fault."""
+    from pydantic import TypeAdapter, ValidationError  # slow to import
+
+    try:
+        return TypeAdapter(model).validate_python(data)
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        place = f" at {'.'.join(map(str, fault['loc']))[:80]!r}" if fault["loc"] else ""
+        raise InputError(f"the content is damaged{place}: {fault['msg'].lower()}") from None

@@ -1,0 +1,176 @@
+"""Making an initial population from a transfer method."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from deap import gp, tools
+
+from deap_transfer.archive.target import Evaluator, Seed, Target
+from deap_transfer.errors import InputError, TransferWarning, require_count, require_share
+from deap_transfer.methods.base import Method
+from deap_transfer.methods.seeds import adopt, require_method, seeds_from
+from deap_transfer.trees.grammar import PrimitiveSets
+
+Fallback = Callable[[], Any]
+_TRIES = 32  # how many trees `unique` looks at for each that it needs
+
+
+def init_population(
+    container: Callable[[Any], Any],
+    method: Method | None,
+    pset: PrimitiveSets,
+    n: int,
+    *,
+    fallback: Fallback | Sequence[Fallback] | None = None,
+    fraction: float | None = None,
+    max_height: int = 17,
+    rename: Mapping[str, str] | None = None,
+    evaluate: Callable[[Any], Sequence[float]] | None = None,
+    evaluate_batch: Evaluator | None = None,
+    unique: bool = False,
+) -> list[Any]:
+    """Return `n` new individuals: first the transferred ones, then random ones.
+
+    Parameters
+    ----------
+    container
+        The individual's class, such as ``creator.Individual``.
+    method
+        A transfer method, such as ``PPT(archive)``. None transfers nothing.
+    pset
+        The primitive set of the new run, or a list of them for ADF individuals.
+    n
+        The size of the population.
+    fallback
+        Returns a random tree, like ``toolbox.expr``; a list of such functions for ADFs.
+        It also makes up any shortfall of the method. The default is ramped half-and-half
+        with heights 1 to 4.
+    fraction
+        The share to take from the method. The default is the method's own: mostly 0.5.
+    max_height
+        No tree is taller than this. A leaf has height 0.
+    rename
+        Maps names in the source to names in `pset`.
+    evaluate
+        Scores one individual, like ``toolbox.evaluate``. `Screened` and `ContribSub` need it.
+    evaluate_batch
+        Scores a list of individuals in one call, in place of `evaluate`.
+    unique
+        Leave out duplicates, for as long as other trees can be found.
+
+    Returns
+    -------
+    list
+        Individuals that share no state and have no fitness yet.
+    """
+    if getattr(container, "func", None) in (tools.initIterate, tools.initCycle):
+        raise InputError("give the class, such as creator.Individual, not toolbox.individual")
+    require_count("n", n, least=0)
+    if method is not None:
+        require_method(method)
+    share = getattr(method, "fraction", 0.5) if fraction is None else fraction
+    require_share("fraction", share)
+    target = Target(pset, max_height=max_height, rename=rename)
+    builder = _Builder(container, target, fallback)
+    if evaluate is not None or evaluate_batch is not None:
+        builder.lend_evaluator(evaluate, evaluate_batch)
+
+    seen: set[Hashable] | None = set() if unique else None
+    count = 0 if method is None else round(share * n)
+    seeds = _transfer(method, target, count, seen) if method is not None and count else []
+    target.report()
+    if count and not seeds:
+        warnings.warn(
+            "the method found no tree of the right type within "
+            f"max_height={max_height}, so the whole population is random",
+            TransferWarning,
+            stacklevel=2,
+        )
+
+    if seen is not None:
+        missing = n - len(seeds)
+        tries = (builder.random_seed() for _ in range(_TRIES * missing))
+        seeds += islice(_unseen(tries, target, seen), missing)
+        if len(seeds) < n:
+            message = f"only {len(seeds)} distinct trees were found, so the rest are repeats"
+            warnings.warn(message, TransferWarning, stacklevel=2)
+    seeds += [builder.random_seed() for _ in range(n - len(seeds))]
+    return [builder.individual(seed) for seed in seeds]
+
+
+def _transfer(method: Method, target: Target, count: int, seen: set[Hashable] | None) -> list[Seed]:
+    if seen is None:
+        return list(seeds_from(method, target, count))
+    seeds: list[Seed] = []
+    asked = count
+    while asked <= _TRIES * count:
+        offered = list(seeds_from(method, target, asked))
+        seeds += islice(_unseen(offered, target, seen), count - len(seeds))
+        if len(seeds) == count or len(offered) < asked:
+            break
+        asked *= 2
+    return seeds
+
+
+def _unseen(seeds: Iterable[Seed], target: Target, seen: set[Hashable]) -> Iterator[Seed]:
+    for seed in seeds:
+        key = target.key(seed)
+        if key not in seen:
+            seen.add(key)
+            yield seed
+
+
+class _Builder:
+    """Makes random trees, and wraps trees in the user's classes."""
+
+    def __init__(
+        self,
+        container: Callable[[Any], Any],
+        target: Target,
+        fallback: Fallback | Sequence[Fallback] | None,
+    ) -> None:
+        self._container, self._target = container, target
+        if fallback is None:
+            fallback = [part.grow for part in target.parts]
+        self._fallbacks = list(fallback) if isinstance(fallback, Sequence) else [fallback]
+        if len(self._fallbacks) != len(target.parts) or not all(map(callable, self._fallbacks)):
+            raise InputError(
+                "fallback must be a function like toolbox.expr, "
+                "or a list with one for each primitive set"
+            )
+        self._classes = [_tree_class(make()) for make in self._fallbacks if target.has_parts]
+        # Random trees are already in the target's names, and say nothing of what was lost.
+        self._plain = [Target(part.pset, max_height=part.max_height) for part in target.parts]
+
+    def random_seed(self) -> Seed:
+        pairs = zip(self._fallbacks, self._plain, strict=True)
+        return self._target.join([adopt(make(), part) for make, part in pairs])
+
+    def individual(self, seed: Seed) -> Any:
+        if self._target.has_parts:
+            seed = [wrap(tree) for wrap, tree in zip(self._classes, seed, strict=True)]
+        return self._container(seed)
+
+    def lend_evaluator(
+        self, one: Callable[[Any], Sequence[float]] | None, batch: Evaluator | None
+    ) -> None:
+        """Give the target an evaluator of bare trees, and the weights that go with it."""
+
+        def evaluate(seeds: Sequence[Seed]) -> list[tuple[float, ...]]:
+            individuals = [self.individual(seed) for seed in seeds]
+            scores = batch(individuals) if batch else [one(each) for each in individuals if one]
+            return [tuple(np.asarray(score, float).ravel().tolist()) for score in scores]
+
+        self._target.evaluate = evaluate
+        fitness = getattr(self._container([]), "fitness", None)
+        if fitness is not None:
+            self._target.weights = tuple(fitness.weights)
+
+
+def _tree_class(example: Any) -> Callable[[Any], Any]:
+    return type(example) if isinstance(example, gp.PrimitiveTree) else gp.PrimitiveTree

@@ -1,0 +1,1 @@
+"""Evolving trees for a `Problem`: the generational loop, `train` and `retrain`."""

@@ -1,0 +1,146 @@
+"""Selection, crossover and mutation as in Koza's GP, where DEAP's stock operators differ.
+
+A point is an inner node, the root included, nine times in ten. A child that would be too tall is
+replaced by its own parent. `crossover` and `mutate` follow DEAP's convention, for any loop.
+`Breeder` makes the same children for a whole generation without copying a parent first.
+"""
+
+from __future__ import annotations
+
+import random
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deap_transfer.search.settings import Settings
+
+_INNER_NODE_CHANCE = 0.9
+
+Nodes = list[Any]
+Grow = Callable[..., Nodes]  # grow(type_=...) returns a random subtree
+
+
+class _Measured(NamedTuple):
+    """A tree with the depth of each node. A child's depths are spliced from its parents'."""
+
+    nodes: Nodes
+    depths: bytes
+
+    def point(self) -> int:
+        depths, last = self.depths, len(self.depths) - 1
+        inner = last > 0 and random.random() < _INNER_NODE_CHANCE
+        while True:
+            point = int(random.random() * (last + 1))
+            if inner == (point < last and depths[point + 1] > depths[point]):
+                return point
+
+    def point_of_type(self, type_: type) -> int | None:
+        point = self.point()
+        if self.nodes[point].ret is type_:
+            return point
+        fitting = [index for index, node in enumerate(self.nodes) if node.ret is type_]
+        return random.choice(fitting) if fitting else None
+
+    def end(self, point: int) -> int:
+        """Where the subtree at `point` ends: at the next node that is no deeper."""
+        after = _no_deeper_than(self.depths[point]).search(self.depths, point + 1)
+        return after.start() if after else len(self.depths)
+
+    def with_graft(self, point: int, donor: _Measured, start: int, max_height: int) -> _Measured:
+        """This tree with the donor's subtree at `point`, or unchanged if that is too tall."""
+        stop, drop = donor.end(start), self.depths[point] - donor.depths[start]
+        graft = donor.depths[start:stop]
+        if max(graft) + drop > max_height:
+            return self
+        rest = self.end(point)
+        return _Measured(
+            self.nodes[:point] + donor.nodes[start:stop] + self.nodes[rest:],
+            self.depths[:point] + graft.translate(_lowered_by(drop)) + self.depths[rest:],
+        )
+
+    def crossed(self, donor: _Measured, max_height: int) -> _Measured:
+        point = self.point()
+        start = donor.point_of_type(self.nodes[point].ret)
+        return self if start is None else self.with_graft(point, donor, start, max_height)
+
+    def mutated(self, grow: Grow, max_height: int) -> _Measured:
+        point = self.point()
+        return self.with_graft(point, _measure(grow(type_=self.nodes[point].ret)), 0, max_height)
+
+
+def _measure(tree: Nodes) -> _Measured:
+    depths, pending = bytearray(), [0]
+    for node in tree:
+        depths.append(pending.pop())
+        pending += [depths[-1] + 1] * node.arity
+    return _Measured(list(tree), bytes(depths))
+
+
+@cache
+def _no_deeper_than(depth: int) -> re.Pattern[bytes]:
+    return re.compile(rb"[\x00-\x%02x]" % depth)
+
+
+@cache
+def _lowered_by(drop: int) -> bytes:
+    return bytes((depth + drop) % 256 for depth in range(256))
+
+
+def crossover(first: Any, second: Any, max_height: int) -> tuple[Any, Any]:
+    """Replace a subtree of each tree with one from the other, in place."""
+    one, other = _measure(first), _measure(second)
+    first[0:] = one.crossed(other, max_height).nodes
+    second[0:] = other.crossed(one, max_height).nodes
+    return first, second
+
+
+def mutate(individual: Any, expr: Grow, max_height: int) -> tuple[Any]:
+    """Replace a subtree with ``expr(type_=...)``, in place."""
+    individual[0:] = _measure(individual).mutated(expr, max_height).nodes
+    return (individual,)
+
+
+def select(individuals: Sequence[Any], k: int, tournsize: int) -> list[Any]:
+    """`tools.selTournament` for one objective, many times faster, and with NaN as the worst."""
+    worth = np.array([individual.fitness.wvalues[0] for individual in individuals])
+    worth[np.isnan(worth)] = -np.inf
+    rng = np.random.default_rng(random.getrandbits(64))
+    entrants = rng.integers(len(individuals), size=(k, tournsize))
+    winners = entrants[np.arange(k), worth[entrants].argmax(axis=1)]
+    return [individuals[winner] for winner in winners.tolist()]
+
+
+class Breeder:
+    """Makes a generation's children, each by one of crossover, mutation and reproduction.
+
+    It remembers the measures of its last parents and children, so nothing else may change them.
+    """
+
+    def __init__(self, grow: Grow, settings: Settings) -> None:
+        self._grow, self._settings = grow, settings
+        self._known: dict[int, tuple[Any, _Measured]] = {}  # holding a tree keeps its id its own
+
+    def __call__(self, population: Sequence[Any], n: int) -> list[Any]:
+        winners = select(population, 2 * n, self._settings.tournament_size)
+        parents = map(self._measured, winners)
+        trees = [self._child(parents) for _ in range(n)]
+        children = [type(population[0])(tree.nodes) for tree in trees]
+        self._known = {key: self._known[key] for key in self._known.keys() & map(id, population)}
+        self._known |= {id(pair[0]): pair for pair in zip(children, trees, strict=True)}
+        return children
+
+    def _measured(self, tree: Any) -> _Measured:
+        if id(tree) not in self._known:
+            self._known[id(tree)] = tree, _measure(tree)
+        return self._known[id(tree)][1]
+
+    def _child(self, parents: Iterator[_Measured]) -> _Measured:
+        settings, draw = self._settings, random.random()
+        if draw < settings.crossover:
+            return next(parents).crossed(next(parents), settings.max_height)
+        if draw < settings.crossover + settings.mutation:
+            return next(parents).mutated(self._grow, settings.max_height)
+        return next(parents)

@@ -1,0 +1,183 @@
+"""A read-only view of a DEAP primitive set, by visible name and by type."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, TypeAlias
+
+from deap import gp
+
+from deap_transfer.errors import InputError
+from deap_transfer.trees import constants
+from deap_transfer.trees.symbols import Symbol, Tree, Vocabulary, symbol_of, type_name
+
+Node = Any  # a gp.Primitive or a gp.Terminal
+PrimitiveSets: TypeAlias = gp.PrimitiveSetTyped | Sequence[gp.PrimitiveSetTyped]
+
+
+def as_sets(pset: PrimitiveSets) -> list[gp.PrimitiveSetTyped]:
+    """Return the primitive set, or the sets of an ADF individual, as a list."""
+    sets = list(pset) if isinstance(pset, list | tuple) else [pset]
+    if not sets or not all(isinstance(each, gp.PrimitiveSetTyped) for each in sets):
+        raise InputError(
+            f"pset must be a DEAP primitive set or a list of them, not {type(pset).__name__}"
+        )
+    return sets
+
+
+def printable(node: Node) -> Node:
+    """Make a constant's node print as something that `gp.compile` accepts, in place."""
+    value = node.value = constants.plain(node.value)
+    if type(value) is float and math.isfinite(value):
+        return node
+    if constants.spell(value) is not None and constants.source_code(value) != repr(value):
+        node.conv_fct = constants.source_code
+    return node
+
+
+@dataclass(slots=True, eq=False)
+class Option:
+    """One thing that a set can put at a node. `height` is that of its lowest whole subtree."""
+
+    node: Node
+    symbol: Symbol
+    args: tuple[type, ...]
+    ret: type
+    height: float = 0
+
+    def make(self, source: Symbol | None = None) -> Node:
+        """Return a node for a tree. An ephemeral takes the value of `source`, or draws one."""
+        if self.symbol.kind == "constant":
+            return printable(gp.Terminal(constants.read(self.symbol.name), False, self.ret))
+        if self.symbol.kind != "ephemeral":
+            return self.node
+        if source is None or (source.value is None and source.kind != "constant"):
+            return printable(self.node())
+        value = constants.read(source.value or source.name)
+        if not self.holds(value, source.returns):
+            return printable(self.node())
+        node = self.node.__new__(self.node)  # calling the class would consume a random number
+        node.value = value
+        return printable(node)
+
+    def holds(self, value: Any, recorded_type: str) -> bool:
+        """Tell whether a constant of the source may be this ephemeral's value."""
+        if self.ret not in (bool, int, float, complex, str) or constants.suits(value, self.ret):
+            return True  # a user's own class is only a label: it says nothing about the values
+        return recorded_type == self.symbol.returns and isinstance(value, int | float)
+
+
+class Grammar:
+    """The options of a primitive set.
+
+    It reads the set without altering it, sees every overload of a name, and knows which
+    functions can be completed within a height.
+    """
+
+    def __init__(self, pset: gp.PrimitiveSetTyped) -> None:
+        self.name, self.ret = pset.name, pset.ret
+        listed = chain(*pset.primitives.values(), *pset.terminals.values())
+        self.options = [_option(node) for node in {id(node): node for node in listed}.values()]
+        self.types = list(dict.fromkeys([pset.ret, *pset.primitives, *pset.terminals]))
+        self.by_identity = {id(option.node): option for option in self.options}
+        self.by_name: dict[str, list[Option]] = {}
+        for option in self.options:
+            self.by_name.setdefault(option.symbol.name, []).append(option)
+        self._giving: dict[type, list[Option]] = {}
+        self._settle_heights()
+
+    def giving(self, type_: type) -> list[Option]:
+        """Return the options that may stand where `type_` is required."""
+        if type_ not in self._giving:
+            self._giving[type_] = [each for each in self.options if issubclass(each.ret, type_)]
+        return self._giving[type_]
+
+    def lowest(self, type_: type) -> float:
+        """Return the height of the lowest tree of a type: infinite if there is none."""
+        return min((option.height for option in self.giving(type_)), default=math.inf)
+
+    def _settle_heights(self) -> None:
+        changed = True
+        while changed:
+            lowest = {type_: self.lowest(type_) for type_ in self.types}
+            changed = False
+            for option in self.options:
+                height = max((lowest[arg] + 1 for arg in option.args), default=0)
+                changed |= height < option.height
+                option.height = height
+
+    def vocabulary(self) -> Vocabulary:
+        """Describe the set as data."""
+        symbols = {
+            type_name(type_): tuple(dict.fromkeys(each.symbol for each in self.giving(type_)))
+            for type_ in self.types
+        }
+        return Vocabulary(str(self.name), type_name(self.ret), symbols)
+
+    def grow(
+        self,
+        type_: type,
+        height: int,
+        *,
+        full: bool = False,
+        pick_leaf: Callable[[Sequence[Option]], Option] = random.choice,
+    ) -> list[Node]:
+        """Grow a random tree of up to `height`, or of the least height that `type_` allows.
+
+        Unlike `gp.generate`, this copes with types that have only terminals or only functions.
+        """
+        if self.lowest(type_) == math.inf:
+            raise InputError(f"the primitive set cannot make a tree of type {type_name(type_)}")
+        nodes, pending = [], [(type_, max(height, self.lowest(type_)))]
+        while pending:
+            required, room = pending.pop()
+            options = [each for each in self.giving(required) if each.height <= room]
+            option = random.choice((full and [each for each in options if each.args]) or options)
+            if not option.args:
+                option = pick_leaf([each for each in options if not each.args])
+            nodes.append(option.make())
+            pending += [(arg, room - 1) for arg in reversed(option.args)]
+        return nodes
+
+
+def _option(node: Node) -> Option:
+    symbol = symbol_of(node)
+    if symbol.arity:
+        return Option(node, symbol, tuple(node.args), node.ret, math.inf)
+    if symbol.kind == "terminal" and node.conv_fct is repr:
+        twin = printable(gp.Terminal(node.value, False, node.ret))
+        if twin.format() != node.format():
+            node = twin
+    return Option(node, symbol, (), node.ret)
+
+
+def constant_option(text: str, type_: type) -> Option:
+    """Return the option for a value that is in no primitive set."""
+    return Option(None, Symbol("constant", text, type_name(type_)), (), type_)
+
+
+def completable(tree: Tree, choices: Sequence[Iterable[Option]]) -> list[list[Option]]:
+    """For each node, keep the choices whose argument types the nodes below can supply.
+
+    This is what tells the overloads of a name apart.
+    """
+    kept: list[list[Option]] = []
+    below: list[list[Option]] = []
+    for symbol, options in zip(reversed(tree), reversed(choices), strict=True):
+        children = [below.pop() for _ in range(symbol.arity)]
+        below.append(
+            [
+                option
+                for option in options
+                if all(
+                    any(issubclass(each.ret, arg) for each in child)
+                    for arg, child in zip(option.args, children, strict=True)
+                )
+            ]
+        )
+        kept.append(below[-1])
+    return kept[::-1]

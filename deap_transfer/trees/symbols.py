@@ -1,0 +1,194 @@
+"""Trees as immutable data, free of any primitive set."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Container, Iterator
+from itertools import accumulate
+from typing import Any, ClassVar, Literal, NamedTuple
+from weakref import WeakValueDictionary
+
+from deap import gp
+
+from deap_transfer.errors import InputError
+from deap_transfer.trees import constants
+
+MAX_NODES = 100_000
+COMPILABLE_HEIGHT = 190  # Python refuses 200 nested brackets, and a constant may bring its own
+
+Kind = Literal["function", "terminal", "ephemeral", "constant"]
+_OPERATOR = re.compile(r"[-+*/%<>=&|^]{1,2}")
+
+
+class Symbol:
+    """One node of a recorded tree.
+
+    Equal symbols are one object, so that trees hash and compare at the speed of pointers.
+
+    Attributes
+    ----------
+    kind
+        A ``terminal`` is a leaf of the primitive set: an argument, a named object or a fixed
+        value. A ``constant`` is a value from outside the set, such as one that a user typed.
+    name
+        The name under which the node prints, or the ephemeral's name.
+    args, returns
+        The names of the argument types and of the return type.
+    value
+        An ephemeral's value, as exact text.
+    generic
+        The same symbol without its value.
+    """
+
+    __slots__ = ("__weakref__", "args", "arity", "generic", "kind", "name", "returns", "value")
+    _known: ClassVar[WeakValueDictionary[tuple[Any, ...], Symbol]] = WeakValueDictionary()
+    _lock: ClassVar[threading.RLock] = threading.RLock()
+
+    kind: Kind
+    name: str
+    returns: str
+    args: tuple[str, ...]
+    value: str | None
+    arity: int
+    generic: Symbol
+
+    def __new__(
+        cls,
+        kind: Kind,
+        name: str,
+        returns: str,
+        args: tuple[str, ...] = (),
+        value: str | None = None,
+    ) -> Symbol:
+        key = (kind, name, returns, args, value)
+        with cls._lock:
+            self = cls._known.get(key)
+            if self is None:
+                self = cls._known[key] = super().__new__(cls)
+                self.kind, self.name, self.returns, self.args, self.value = key
+                self.arity = len(args)
+                self.generic = self if value is None else cls(kind, name, returns)
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Symbol, (self.kind, self.name, self.returns, self.args, self.value)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self}>"
+
+    def __str__(self) -> str:
+        """Return the value or name, quoted if it could otherwise be read as code."""
+        if self.value is not None:
+            return self.value
+        name = self.name
+        harmless = name.isidentifier() or _OPERATOR.fullmatch(name)
+        return name if harmless or _is_spelled_constant(name) else repr(name)
+
+
+class Vocabulary(NamedTuple):
+    """A primitive set as data: its name, its return type, and the symbols that give each type."""
+
+    name: str
+    returns: str
+    symbols: dict[str, tuple[Symbol, ...]]
+
+
+def _is_spelled_constant(text: str) -> bool:
+    return constants.is_constant(text) and constants.spell(constants.read(text)) == text
+
+
+def type_name(type_: Any) -> str:
+    """Name a type without its module, which differs between a script and its workers."""
+    return str(getattr(type_, "__name__", type_))
+
+
+def symbol_of(node: Any, fixed_values: Container[str] | None = None) -> Symbol:
+    """Describe a DEAP node, or an ephemeral's class.
+
+    A value counts as a terminal of its set if it is among `fixed_values`, or if those are None.
+    """
+    returns = type_name(node.ret)
+    if isinstance(type(node), gp.MetaEphemeral):
+        return Symbol("ephemeral", node.name, returns, (), constants.spell(node.value))
+    if isinstance(node, gp.MetaEphemeral):
+        return Symbol("ephemeral", node.name, returns)
+    if node.arity:
+        return Symbol("function", node.name, returns, tuple(map(type_name, node.args)))
+    if isinstance(node, gp.Primitive):
+        return Symbol("function", node.name, returns)
+    # `renameArguments` changes a terminal's value and leaves its name behind.
+    text = None if node.conv_fct is str else constants.spell(node.value)
+    if text is None:
+        return Symbol("terminal", node.format(), returns)
+    in_set = fixed_values is None or text in fixed_values
+    return Symbol("terminal" if in_set else "constant", text, returns)
+
+
+class Tree(tuple[Symbol, ...]):
+    """A recorded tree: its symbols in prefix order. It prints in DEAP's form."""
+
+    __slots__ = ()
+
+    @property
+    def height(self) -> int:
+        """The depth of the deepest node. A leaf has height 0, as in DEAP."""
+        pending, height = [0], 0
+        for symbol in self:
+            depth = pending.pop()
+            if symbol.arity:
+                pending += [depth + 1] * symbol.arity
+            elif depth > height:
+                height = depth
+        return height
+
+    def end(self, start: int) -> int:
+        """Return the index just past the subtree that begins at `start`."""
+        missing = 1
+        while missing:
+            missing += self[start].arity - 1
+            start += 1
+        return start
+
+    def subtree(self, start: int) -> Tree:
+        """Return the subtree that begins at `start`."""
+        return Tree(self[start : self.end(start)])
+
+    def children(self) -> list[Tree]:
+        """Return the subtrees under the root."""
+        children, start = [], 1
+        for _ in range(self[0].arity):
+            children.append(self.subtree(start))
+            start += len(children[-1])
+        return children
+
+    def subtrees(self) -> Iterator[Tree]:
+        """Yield the subtree at every node, in prefix order."""
+        return map(self.subtree, range(len(self)))
+
+    def require_well_formed(self) -> None:
+        """Refuse nodes whose arities do not add up to exactly one tree."""
+        balance = list(accumulate(symbol.arity - 1 for symbol in self))
+        if -1 not in balance or balance.index(-1) != len(self) - 1:
+            raise InputError("a tree is malformed: its nodes do not add up to their arities")
+
+    def __str__(self) -> str:
+        parts, missing = [], []
+        for symbol in self:
+            parts.append(str(symbol))
+            if symbol.arity:
+                parts.append("(")
+                missing.append(symbol.arity)
+                continue
+            if symbol.kind == "function":
+                parts.append("()")
+            while missing and missing[-1] == 1:
+                missing.pop()
+                parts.append(")")
+            if missing:
+                missing[-1] -= 1
+                parts.append(", ")
+        return "".join(parts)
+
+    def __repr__(self) -> str:
+        return f"<Tree {self}>"

@@ -1,0 +1,1 @@
+"""Reading and writing networks, recorded days and routes."""

@@ -1,0 +1,235 @@
+"""A road network with its tasks, its fleet and its uncertainty."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from deap_transfer.errors import InputError, require_count, require_share
+from deap_transfer.io.files import StrPath
+from deap_transfer.ucarp.model.graph import components
+from deap_transfer.ucarp.model.samples import MAX_LOADS_PER_TASK, Samples, draw_samples
+
+# The simulators hold tables of nodes x nodes, with edges and tasks as 16-bit numbers.
+MAX_NODES = 15_000
+MAX_EDGES = 60_000
+MAX_TASKS = 15_000
+MAX_VEHICLES = 1_000
+# Sums of costs must stay finite.
+MAX_AMOUNT = 1e100
+
+
+class Edge(NamedTuple):
+    """A two-way street.
+
+    Attributes
+    ----------
+    tail, head
+        Its end nodes.
+    cost
+        The expected cost of driving along it without serving.
+    demand
+        Its expected demand, or None if it is no task. A task may have a demand of 0.
+    serving_cost
+        The cost of serving it, if that differs from `cost`.
+    line
+        Its line in a file, for error messages.
+    """
+
+    tail: Hashable
+    head: Hashable
+    cost: float
+    demand: float | None = None
+    serving_cost: float | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Instance:
+    """An uncertain arc routing problem. Make one with `load_instance` or `from_edges`.
+
+    Attributes
+    ----------
+    nodes
+        The nodes' labels. Ties go to the node that comes first here.
+    depot
+        The depot's position in `nodes`.
+    ends
+        ``[edge, 2]``: each edge's tail and head, as positions in `nodes`.
+    cost, serving_cost, demand, required
+        Each edge's expected values, and whether it is a task.
+    coordinates
+        ``[node, 2]`` for drawing, or None.
+    demand_sd, cost_sd
+        The standard deviation of a sampled value, as a share of its mean.
+    closure_probability
+        The chance that a road is closed in a sample.
+    """
+
+    name: str
+    nodes: tuple[Hashable, ...]
+    depot: int
+    ends: np.ndarray
+    cost: np.ndarray
+    serving_cost: np.ndarray
+    demand: np.ndarray
+    required: np.ndarray
+    capacity: float
+    vehicles: int
+    coordinates: np.ndarray | None = field(default=None, kw_only=True)
+    demand_sd: float = field(default=0.2, kw_only=True)
+    cost_sd: float = field(default=0.2, kw_only=True)
+    closure_probability: float = field(default=0.0, kw_only=True)
+
+    def __post_init__(self) -> None:
+        require_count("vehicles", self.vehicles, most=MAX_VEHICLES)
+        require_share("demand_sd", self.demand_sd)
+        require_share("cost_sd", self.cost_sd)
+        require_share("closure_probability", self.closure_probability)
+        if not 0 < self.capacity <= MAX_AMOUNT:
+            raise InputError(f"the capacity must be a positive number, not {self.capacity!r}")
+        # Distance tables are kept for each instance, so its arrays must not change.
+        for array in (self.ends, self.cost, self.serving_cost, self.demand, self.required):
+            array.flags.writeable = False
+
+    @classmethod
+    def from_edges(
+        cls,
+        edges: Iterable[Edge | Sequence],
+        *,
+        depot: Hashable,
+        capacity: float,
+        vehicles: int,
+        name: str = "instance",
+        coordinates: Mapping[Hashable, tuple[float, float]] | None = None,
+        path: StrPath | None = None,
+    ) -> Instance:
+        """Build and check an instance from `Edge`s, or from tuples in the same order.
+
+        Whole-number nodes are ordered by value, any others by first appearance. `path` is the
+        file that error messages name.
+        """
+        rows = [Edge(*edge) for edge in edges]
+        nodes = list(dict.fromkeys(node for edge in rows for node in edge[:2]))
+        if all(isinstance(node, Integral) for node in nodes):
+            nodes.sort()  # type: ignore[call-arg]
+        position = {node: index for index, node in enumerate(nodes)}
+        tasks = sum(edge.demand is not None for edge in rows)
+        require_size(nodes=len(nodes), edges=len(rows), tasks=tasks, path=path)
+        if not tasks:
+            raise InputError("there is no task: no edge has a demand", path)
+        if depot not in position:
+            raise InputError(f"the depot {depot!r} is not on any edge", path)
+
+        ends = np.array([(position[edge.tail], position[edge.head]) for edge in rows])
+        component = components(len(nodes), ends)
+        for edge, (tail, _) in zip(rows, ends, strict=True):
+            reachable = component[tail] == component[position[depot]]
+            if fault := _fault(edge, capacity, reachable):
+                raise InputError(f"edge ({edge.tail}, {edge.head}) {fault}", path, edge.line)
+        if coordinates and (unplaced := [node for node in nodes if node not in coordinates]):
+            raise InputError(f"node {unplaced[0]!r} has no coordinates, though others have", path)
+
+        serving = [edge.cost if edge.serving_cost is None else edge.serving_cost for edge in rows]
+        places = np.array([coordinates[node] for node in nodes], float) if coordinates else None
+        try:
+            return cls(
+                name=name,
+                nodes=tuple(nodes),
+                depot=position[depot],
+                ends=ends,
+                cost=np.array([edge.cost for edge in rows], float),
+                serving_cost=np.array(serving, float),
+                demand=np.array([edge.demand or 0 for edge in rows], float),
+                required=np.array([edge.demand is not None for edge in rows]),
+                capacity=float(capacity),
+                vehicles=vehicles,
+                coordinates=places,
+            )
+        except InputError as error:
+            raise InputError(str(error), path) from None
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def n_edges(self) -> int:
+        return len(self.ends)
+
+    @property
+    def n_tasks(self) -> int:
+        return int(self.required.sum())
+
+    def with_uncertainty(
+        self,
+        *,
+        demand_sd: float | None = None,
+        cost_sd: float | None = None,
+        closure_probability: float | None = None,
+    ) -> Instance:
+        """Return the same streets with other sampling settings. None keeps a setting."""
+        settings = {
+            "demand_sd": demand_sd,
+            "cost_sd": cost_sd,
+            "closure_probability": closure_probability,
+        }
+        changes: dict = {name: value for name, value in settings.items() if value is not None}
+        return replace(self, **changes) if changes else self
+
+    def sample(self, count: int, seed: int | np.random.Generator | None = 0) -> Samples:
+        """Draw `count` days: a demand and a deadheading cost for every edge."""
+        if isinstance(seed, Integral):
+            require_count("the seed", seed, least=0)
+        return draw_samples(self, count, np.random.default_rng(seed))
+
+    def fleet(self, vehicles: int | None) -> int:
+        """Return `vehicles` once checked, or the instance's own number for None."""
+        if vehicles is None:
+            return self.vehicles
+        require_count("vehicles", vehicles, most=MAX_VEHICLES)
+        return int(vehicles)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Instance {self.name}: {self.n_nodes} nodes, {self.n_edges} edges, "
+            f"{self.n_tasks} tasks, {self.vehicles} vehicles of capacity {self.capacity:g}>"
+        )
+
+
+def require_size(
+    *,
+    nodes: int = 0,
+    edges: int = 0,
+    tasks: int = 0,
+    path: StrPath | None = None,
+    line: int | None = None,
+) -> None:
+    """Refuse a network whose tables would not fit in memory."""
+    for what, count, limit in (
+        ("nodes", nodes, MAX_NODES),
+        ("edges", edges, MAX_EDGES),
+        ("tasks", tasks, MAX_TASKS),
+    ):
+        if count > limit:
+            raise InputError(f"{count:,} {what} are more than the limit of {limit:,}", path, line)
+
+
+def _fault(edge: Edge, capacity: float, reachable: bool) -> str | None:
+    amounts = {"cost": edge.cost, "demand": edge.demand, "serving cost": edge.serving_cost}
+    for what, amount in amounts.items():
+        if amount is not None and not 0 <= amount <= MAX_AMOUNT:
+            wanted = "a finite number" if amount > 0 or math.isnan(amount) else "0 or more"
+            return f"has a {what} of {amount:g}; it must be {wanted}"
+    if edge.demand is None:
+        return None
+    if not reachable:
+        return "is a task that cannot be reached from the depot"
+    if capacity > 0 and edge.demand > MAX_LOADS_PER_TASK * capacity:
+        return f"has a demand of more than {MAX_LOADS_PER_TASK:,} vehicle loads"
+    return None

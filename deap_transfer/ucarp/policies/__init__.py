@@ -1,0 +1,1 @@
+"""Routing policies: their terminals, the classic rules, and their exported forms."""

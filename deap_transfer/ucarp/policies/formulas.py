@@ -1,0 +1,142 @@
+"""A policy out: as a formula to read, and as Python that needs no library."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from deap import gp
+
+import deap_transfer
+from deap_transfer.errors import InputError
+from deap_transfer.ucarp.policies.primitives import LANGUAGE, TERMINALS
+from deap_transfer.ucarp.policies.priorities import spelled_out
+
+MEANINGS = {
+    "CFH": "cost from here to the task",
+    "CFR1": "cost to the task from the nearest other vehicle that has room for it",
+    "CR": "cost from here to the depot",
+    "CTD": "cost from the task to the depot",
+    "CTT1": "cost from the task to the nearest other remaining task",
+    "DEM": "the task's expected demand",
+    "DEM1": "expected demand of the remaining task that is nearest to this one",
+    "FRT": "share of the tasks that remain",
+    "FUT": "share of the tasks that are unassigned",
+    "FULL": "the vehicle's load over its capacity",
+    "RQ": "the vehicle's remaining capacity",
+    "RQ1": "remaining capacity of the other vehicle that is nearest to the task",
+    "SC": "the task's serving cost",
+    "DC": "the task's expected deadheading cost",
+    "CFD": "cost from the depot to the task",
+}
+
+_SUM, _PRODUCT, _ATOM = range(3)
+_OPERATORS = {"add": ("+", _SUM), "sub": ("-", _SUM), "mul": ("*", _PRODUCT)}
+_DIVISION = {"div": ("/", _PRODUCT)}
+# Python's own division raises on 0, and its min and max treat NaN otherwise.
+_HELPERS = {
+    "div": ("divide", "1.0 if b == 0 else a / b"),
+    "min": ("lesser", "a if a < b else b"),
+    "max": ("greater", "a if a > b else b"),
+}
+_LONGEST_TERM = 40
+
+
+class _Term(NamedTuple):
+    text: str
+    binding: int = _ATOM
+
+
+def to_formula(policy: gp.PrimitiveTree | str) -> str:
+    """Write a tree, an expression or a rule in infix form, such as ``2.0 * CFH - CTD``.
+
+    Division by 0 gives 1. Brackets keep the tree's order of operations.
+    """
+
+    def combine(name: str, left: _Term, right: _Term) -> _Term:
+        operator = (_OPERATORS | _DIVISION).get(name)
+        return _infix(*operator, left, right) if operator else _call(name, left, right)
+
+    return _fold(_symbols(policy), repr, combine)
+
+
+def to_python(policy: gp.PrimitiveTree | str) -> str:
+    """Return a module that defines ``priority(...)``, with the policy's values and no imports.
+
+    The function takes terminals by name, and ignores those that it does not need.
+    """
+    symbols = _symbols(policy)
+    parts: dict[str, str] = {}
+
+    def number(value: float) -> str:
+        return repr(value) if math.isfinite(value) else f'float("{value}")'
+
+    def short(term: _Term) -> _Term:
+        """Name long terms, to keep lines readable and within Python's limit on nesting."""
+        if len(term.text) <= _LONGEST_TERM:
+            return term
+        return _Term(parts.setdefault(term.text, f"part{len(parts) + 1}"))
+
+    def combine(name: str, left: _Term, right: _Term) -> _Term:
+        if name in _OPERATORS:
+            return _infix(*_OPERATORS[name], short(left), short(right))
+        return _call(_HELPERS[name][0], short(left), short(right))
+
+    result = _fold(symbols, number, combine)
+    used = [name for name in TERMINALS if name in symbols]
+    lines = [
+        f"def priority({', '.join([*used, '**unused'])}):",
+        '    """Rank a candidate task in one direction. The lowest is served next; NaN ranks last.',
+        "",
+        *(f"    {name}: {MEANINGS[name]}" for name in used),
+        '    """',
+        *(f"    {name} = {text}" for text, name in parts.items()),
+        f"    return {result}",
+    ]
+    for name, (helper, body) in _HELPERS.items():
+        if name in symbols:
+            lines += ["", "", f"def {helper}(a, b):", f"    return {body}"]
+    return "\n".join(lines) + "\n"
+
+
+def _symbols(policy: gp.PrimitiveTree | str) -> list[str | float]:
+    """The tree in prefix order, as names and numbers."""
+    if isinstance(policy, str):
+        policy = deap_transfer.parse(str(spelled_out(policy)), LANGUAGE.pset)
+    if not isinstance(policy, list):
+        raise InputError("only a tree, an expression or a rule can be written out")
+    symbols = [node.name if node.arity else node.value for node in policy]
+    for node, symbol in zip(policy, symbols, strict=True):
+        known = _OPERATORS | _HELPERS if node.arity == 2 else TERMINALS
+        if isinstance(symbol, str) and symbol not in known:
+            raise InputError(f"cannot write out the unknown symbol {symbol!r}")
+    return [symbol if isinstance(symbol, str) else float(symbol) for symbol in symbols]
+
+
+def _fold(
+    symbols: list[str | float],
+    number: Callable[[float], str],
+    combine: Callable[[str, _Term, _Term], _Term],
+) -> str:
+    stack: list[_Term] = []
+    for symbol in reversed(symbols):
+        if not isinstance(symbol, str):
+            text = number(symbol)
+            stack.append(_Term(text, _SUM if text.startswith("-") else _ATOM))
+        elif symbol in TERMINALS:
+            stack.append(_Term(symbol))
+        else:
+            stack.append(combine(symbol, stack.pop(), stack.pop()))
+    return stack[0].text
+
+
+def _infix(sign: str, binding: int, left: _Term, right: _Term) -> _Term:
+    # In floating point a + (b + c) is not a + b + c, so equals on the right keep their brackets.
+    first = left.text if left.binding >= binding else f"({left.text})"
+    second = right.text if right.binding > binding else f"({right.text})"
+    return _Term(f"{first} {sign} {second}", binding)
+
+
+def _call(name: str, left: _Term, right: _Term) -> _Term:
+    return _Term(f"{name}({left.text}, {right.text})")

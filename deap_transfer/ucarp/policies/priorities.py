@@ -1,0 +1,94 @@
+"""The forms that a policy can take, and each as a function of terminals."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import Any, NamedTuple, TypeAlias
+
+from deap import gp
+
+from deap_transfer.archive import Record, Tree
+from deap_transfer.errors import InputError
+from deap_transfer.trees.parsing import parse
+from deap_transfer.ucarp.policies.primitives import (
+    DEFAULT_TERMINALS,
+    LANGUAGE,
+    TERMINALS,
+    require_terminals,
+)
+from deap_transfer.ucarp.policies.rules import RULES
+
+Policy: TypeAlias = str | gp.PrimitiveTree | Record | Tree | Callable[..., float]
+
+
+class Priority(NamedTuple):
+    """A policy ready to call: ``function(*values of terminals)``."""
+
+    terminals: Sequence[str]
+    function: Callable[..., float]
+
+
+def spelled_out(policy: Policy) -> Any:
+    """Replace a rule's name, or a tree from an archive, with its expression."""
+    if isinstance(policy, Record | Tree):
+        return str(policy)
+    return RULES.get(policy.strip().lower(), policy) if isinstance(policy, str) else policy
+
+
+def as_priority(policy: Policy, pset: gp.PrimitiveSetTyped | None) -> Priority:
+    """Make any policy callable, without `eval`."""
+    policy, pset = spelled_out(policy), pset or LANGUAGE.pset
+    if isinstance(policy, str):
+        return _from_tree(parse(policy, pset), pset)
+    if isinstance(policy, list):
+        return _from_tree(policy, pset)
+    if callable(policy):
+        return _from_callable(policy)
+    raise InputError(f"a policy is a tree, an expression or a function, not {policy!r:.40}")
+
+
+def _from_tree(tree: Sequence[Any], pset: gp.PrimitiveSetTyped) -> Priority:
+    symbols = [node.name if node.arity else node.value for node in tree]
+    names = [symbol for symbol in dict.fromkeys(symbols) if isinstance(symbol, str)]
+    for name in names:
+        if name not in TERMINALS and name not in pset.context:
+            raise InputError(f"unknown symbol {name!r}; pass the tree's own primitive set as pset=")
+    terminals = [name for name in names if name in TERMINALS]
+    fixed = {name: pset.context[name] for name in names if name not in TERMINALS}
+    postfix = [(symbol, node.arity) for symbol, node in zip(symbols, tree, strict=True)][::-1]
+
+    def function(*values: float) -> float:
+        meanings: dict[str, Any] = fixed | dict(zip(terminals, values, strict=True))
+        stack: list[Any] = []
+        for symbol, arity in postfix:
+            if arity:
+                stack.append(meanings[symbol](*[stack.pop() for _ in range(arity)]))
+            else:
+                stack.append(meanings[symbol] if isinstance(symbol, str) else float(symbol))
+        return stack[0]
+
+    return Priority(terminals, function)
+
+
+def _from_callable(policy: Callable[..., float]) -> Priority:
+    """Give a function the terminals that its parameters ask for."""
+    parameters = inspect.signature(policy).parameters.values()
+    kinds = {parameter.kind for parameter in parameters}
+    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    wanted = [p.name for p in named if p.name in TERMINALS or p.default is p.empty]
+
+    def by_name(names: Sequence[str], call: Callable[..., float]) -> Priority:
+        return Priority(names, lambda *values: call(**dict(zip(names, values, strict=True))))
+
+    if inspect.Parameter.VAR_POSITIONAL in kinds:
+        return Priority(DEFAULT_TERMINALS, policy)
+    if len(wanted) == 1 and wanted[0].upper() not in TERMINALS:
+        return by_name(list(TERMINALS), lambda **values: policy(SimpleNamespace(**values)))
+    require_terminals([name.upper() for name in wanted])
+    if inspect.Parameter.VAR_KEYWORD in kinds:
+        return by_name(list(TERMINALS), policy)
+    if all(p.name in wanted and p.kind != p.KEYWORD_ONLY for p in named[: len(wanted)]):
+        return Priority([name.upper() for name in wanted], policy)
+    return by_name(wanted, policy)

@@ -1,0 +1,289 @@
+"""The compiled simulator. It takes the steps of `plain`, under the same names."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from deap_transfer import kernel
+from deap_transfer.kernel import Forest, Program, inline, jit, reads
+from deap_transfer.kernel.lanes import store
+from deap_transfer.ucarp.simulation import pool as pools
+from deap_transfer.ucarp.simulation.paths import Roads, plan_detour
+from deap_transfer.ucarp.simulation.pool import (
+    CFR1,
+    CR,
+    FRT,
+    FULL,
+    FUT,
+    KEY,
+    REACH,
+    RQ,
+    RQ1,
+    Arcs,
+    Pool,
+)
+
+
+class Layout(NamedTuple):
+    """The instance, as arrays."""
+
+    depot: int
+    capacity: float
+    arcs: Arcs
+    roads: Roads
+    first_steps: np.ndarray
+    end_sums: np.ndarray  # of each edge: less one end, this is the other
+    serving_cost: np.ndarray
+    expected_cost: np.ndarray
+
+
+class Errand(IntEnum):
+    DECIDE = 0
+    TO_TASK = 1
+    REFILL = 2
+    HOME = 3
+
+
+_VEHICLE = np.dtype(
+    [
+        ("node", np.uint32),
+        ("errand", np.uint32),
+        ("arc", np.uint32),
+        ("detour_goal", np.int32),  # what its row of `detours` leads to, or -1
+        ("left", np.float64),
+        ("clock", np.float64),
+    ]
+)
+_TALLY = np.dtype([(name, np.int64) for name in ("unassigned_arcs", "remaining", "known_closed")])
+
+
+class Day(NamedTuple):
+    """The state of one simulation."""
+
+    program: Program
+    pool: Pool
+    demand: np.ndarray
+    cost: np.ndarray
+    has_closures: bool
+    tally: np.ndarray  # one record
+    vehicles: np.ndarray
+    loads: np.ndarray
+    turns: np.ndarray  # each vehicle's clock, or infinity once it is finished
+    known_closed: np.ndarray
+    detours: np.ndarray
+
+
+@jit
+def simulate_block(
+    layout: Layout,
+    forest: Forest,
+    fleet: int,
+    demands: np.ndarray,
+    costs: np.ndarray,
+    totals: np.ndarray,
+    first_tree: int,
+    end_tree: int,
+    first_sample: int,
+    end_sample: int,
+) -> None:
+    """Fill a block of ``totals[tree, sample]``."""
+    n_arcs, n_nodes = len(layout.arcs.tail), len(layout.first_steps)
+    bench = kernel.new_workbench(forest, REACH + fleet)
+    registers = kernel.new_registers(bench, n_arcs)
+    rows, columns = registers.shape
+    full_pool = Pool(
+        registers,
+        np.zeros(columns, np.uint32),
+        np.zeros(columns, np.uint32),
+        np.zeros(n_arcs // 2, np.uint32),
+        np.zeros(n_arcs // 2, np.bool_),
+        np.zeros(n_arcs, np.uint32),
+        np.zeros(rows, np.uint32),
+    )
+    tally, vehicles = np.empty(1, _TALLY), np.empty(fleet, _VEHICLE)
+    loads, turns = np.zeros(fleet), np.zeros(fleet)
+    known_closed = np.zeros(costs.shape[1], np.bool_)
+    detours = np.empty((fleet, n_nodes), np.uint16)
+    for tree in range(first_tree, end_tree):
+        program = kernel.assemble(forest, tree, bench, registers)
+        pool = pools.fitted_to(full_pool, program, fleet)
+        for sample in range(first_sample, end_sample):
+            demand, cost = demands[sample], costs[sample]
+            day = Day(
+                program, pool, demand, cost, _has_closures(cost),
+                tally, vehicles, loads, turns, known_closed, detours,
+            )  # fmt: skip
+            totals[tree, sample] = _run(layout, day)
+
+
+@inline
+def _has_closures(cost: np.ndarray) -> bool:
+    closed = False
+    for edge in range(len(cost)):
+        closed |= cost[edge] == np.inf
+    return closed
+
+
+@inline
+def _run(layout: Layout, day: Day) -> float:
+    _start(layout, day)
+    while True:
+        me = _next_to_act(day.turns)
+        if me < 0:
+            break
+        _act(layout, day, np.uint32(me))
+    total = 0.0
+    for index in range(len(day.vehicles)):
+        total += day.vehicles[index].clock
+    return total
+
+
+@inline
+def _start(layout: Layout, day: Day) -> None:
+    pools.fill(day.pool, layout.arcs, day.program, len(day.vehicles))
+    tally, n_arcs = day.tally[0], len(layout.arcs.tail)
+    tally.unassigned_arcs, tally.remaining, tally.known_closed = n_arcs, n_arcs // 2, 0
+    for me in range(len(day.vehicles)):
+        vehicle = day.vehicles[me]
+        vehicle.node, vehicle.errand, vehicle.clock = layout.depot, Errand.DECIDE, 0.0
+        day.loads[me] = day.turns[me] = 0.0
+    if day.has_closures:
+        for edge in range(len(day.known_closed)):
+            day.known_closed[edge] = False
+
+
+@inline
+def _next_to_act(turns: np.ndarray) -> int:
+    first, earliest = -1, np.inf
+    for vehicle in range(len(turns)):
+        first = vehicle if turns[vehicle] < earliest else first
+        earliest = min(earliest, turns[vehicle])
+    return first
+
+
+@inline
+def _act(layout: Layout, day: Day, me: int) -> None:
+    vehicle = day.vehicles[me]
+    if day.has_closures:
+        _notice_closures(layout, day, vehicle.node)
+    if vehicle.node == layout.depot:
+        day.loads[me] = 0.0
+        if vehicle.errand == Errand.REFILL:
+            vehicle.errand = Errand.TO_TASK
+        elif vehicle.errand != Errand.TO_TASK:
+            if day.tally[0].unassigned_arcs == 0:
+                day.turns[me] = np.inf
+                return
+            vehicle.errand = Errand.DECIDE
+    if vehicle.errand == Errand.DECIDE:
+        _decide(layout, day, me)
+    # Deciding takes no time, so the same vehicle acts again.
+    goal = layout.arcs.tail[vehicle.arc] if vehicle.errand == Errand.TO_TASK else layout.depot
+    if vehicle.node == goal:
+        _serve(layout, day, me)
+    else:
+        _move(layout, day, me, np.uint32(goal))
+    day.turns[me] = vehicle.clock
+
+
+@inline
+def _decide(layout: Layout, day: Day, me: int) -> None:
+    vehicle, pool, program, arcs = day.vehicles[me], day.pool, day.program, layout.arcs
+    here, size = vehicle.node, day.tally[0].unassigned_arcs
+    to_depot, room = arcs.dist[layout.depot, here], layout.capacity - day.loads[me]
+    if here == layout.depot:
+        pools.admit_all(pool, size)
+    elif not pools.admit_worthwhile(pool, arcs, here, to_depot, room, layout.roads.tolerance, size):
+        vehicle.errand = Errand.HOME
+        _set_free_at(layout, day, me, layout.depot)
+        return
+    if program.varies[program.root] & kernel.Varies.BY_DECISION:
+        _write_terminals(layout, day, me)
+        kernel.run(program.decision, pool.registers, size)
+    arc = arcs.by_rank[np.uint32(kernel.lowest(program, pool.registers, KEY, size))]
+    pools.take(pool, arc >> 1, size)
+    day.tally[0].unassigned_arcs -= 2
+    vehicle.errand, vehicle.arc, vehicle.left = Errand.TO_TASK, arc, 1.0
+    _set_free_at(layout, day, me, arcs.head[arc])
+
+
+@inline
+def _set_free_at(layout: Layout, day: Day, me: int, node: int) -> None:
+    if pools.reads_rivals(day.program):
+        pools.measure_from(day.pool, layout.arcs, node, REACH + me, day.tally[0].unassigned_arcs)
+
+
+@inline
+def _write_terminals(layout: Layout, day: Day, me: int) -> None:
+    """Those that the pool does not keep up to date."""
+    registers, size, n_arcs = (
+        day.pool.registers,
+        day.tally[0].unassigned_arcs,
+        len(layout.arcs.tail),
+    )
+    here, load = day.vehicles[me].node, day.loads[me]
+    store(registers, CR, 0, layout.arcs.dist[layout.depot, here])
+    store(registers, RQ, 0, layout.capacity - load)
+    store(registers, FULL, 0, load / layout.capacity)
+    store(registers, FRT, 0, 2 * day.tally[0].remaining / n_arcs)
+    store(registers, FUT, 0, size / n_arcs)
+    if reads(day.program, CFR1):
+        limit = np.inf if here == layout.depot else layout.capacity
+        pools.write_cfr1(day.pool, day.loads, me, limit, size)
+    if reads(day.program, RQ1):
+        pools.write_rq1(day.pool, day.loads, me, layout.capacity, size)
+
+
+@inline
+def _serve(layout: Layout, day: Day, me: int) -> None:
+    vehicle = day.vehicles[me]
+    edge, task = layout.arcs.edge[vehicle.arc], vehicle.arc >> 1
+    demand, room = day.demand[edge], layout.capacity - day.loads[me]
+    if demand * vehicle.left > room:
+        share = room / demand
+        vehicle.left -= share
+        vehicle.errand = Errand.REFILL
+    else:
+        share = vehicle.left
+        vehicle.errand = Errand.DECIDE
+        day.pool.done[task] = True
+        day.tally[0].remaining -= 1
+        if pools.reads_neighbours(day.program):
+            pools.replace_neighbour(day.pool, layout.arcs, task, day.tally[0].unassigned_arcs)
+    cost = day.cost[edge] if day.cost[edge] < np.inf else layout.expected_cost[edge]
+    day.loads[me] += demand * share
+    vehicle.clock += layout.serving_cost[edge] * share + cost * (1 - share)
+    vehicle.node = layout.arcs.head[vehicle.arc]
+
+
+@inline
+def _move(layout: Layout, day: Day, me: int, goal: int) -> None:
+    """Drive on until something happens that another vehicle could notice."""
+    vehicle = day.vehicles[me]
+    steps = layout.first_steps[goal]
+    if day.tally[0].known_closed:
+        steps = day.detours[me]
+        if vehicle.detour_goal != goal:
+            plan_detour(layout.roads, day.known_closed, np.int64(goal), steps)
+            vehicle.detour_goal = goal
+    node, clock = vehicle.node, vehicle.clock
+    while True:
+        edge = steps[node]
+        node, clock = np.uint32(layout.end_sums[edge] - node), clock + day.cost[edge]
+        if (node == goal) | (node == layout.depot) | day.has_closures:
+            break
+    vehicle.node, vehicle.clock = node, clock
+
+
+@inline
+def _notice_closures(layout: Layout, day: Day, node: int) -> None:
+    for way in range(layout.roads.starts[node], layout.roads.starts[node + 1]):
+        edge = layout.roads.edge[way]
+        if day.cost[edge] == np.inf and not day.known_closed[edge]:
+            day.known_closed[edge] = True
+            day.tally[0].known_closed += 1
+            for other in range(len(day.vehicles)):
+                day.vehicles[other].detour_goal = -1
