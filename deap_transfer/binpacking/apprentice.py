@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from deap_transfer.binpacking import schema
 from deap_transfer.binpacking.demonstrations import demonstrate, features
 from deap_transfer.binpacking.genetic import HIGH, LOW
 from deap_transfer.binpacking.items import MAX_ITEMS, Distribution, as_distribution
@@ -103,18 +105,20 @@ class Apprentice(BaseEstimator):
         rows, rejections, selections = map(np.concatenate, zip(*shown, strict=True))
         if not selections.any():
             raise InputError("no expert was seen to use an open bin, so there is nothing to learn")
-        trials = [
-            (distribution, distribution.sample(self.n_items, rng)) for _, distribution in pairs
-        ]
+        trials = [(sizes, sizes.sample(self.n_items, rng)) for _, sizes in pairs]
+
+        def cluster() -> tuple[np.ndarray, np.ndarray]:
+            rejected = _centroids(rows, rejections, self.n_clusters, state)
+            selected = _centroids(rows, selections, self.n_clusters, state)
+            centers = np.array(rejected + selected)
+            return centers, np.arange(len(centers)) >= len(rejected)
 
         def fullness(fit: tuple[np.ndarray, np.ndarray]) -> float:
             self.cluster_centers_, self.selected_ = fit
             return sum(pack(items, d.capacity, self.policy(d)).fullness for d, items in trials)
 
         with threadpool_limits(1):  # Sums in another order could tip a row into another cluster.
-            fits = [
-                self._cluster(rows, rejections, selections, state) for _ in range(self.n_restarts)
-            ]
+            fits = [cluster() for _ in range(self.n_restarts)]
         self.cluster_centers_, self.selected_ = max(fits, key=fullness)
         return self
 
@@ -123,9 +127,7 @@ class Apprentice(BaseEstimator):
         check_is_fitted(self)
         rows = np.asarray(X, float)
         if rows.ndim != 2 or rows.shape[1] != self.cluster_centers_.shape[1]:
-            raise InputError(
-                f"X must have a row of 6 features for each bin, not shape {rows.shape}"
-            )
+            raise InputError(f"X must have a row of 6 features for each bin, not {rows.shape}")
         return self.selected_[np.argmax(rows @ normalize(self.cluster_centers_).T, axis=1)]
 
     def matrix(self, distribution: Distribution | str) -> PolicyMatrix:
@@ -151,19 +153,26 @@ class Apprentice(BaseEstimator):
 
     def save(self, path: StrPath) -> None:
         """Write the fitted apprentice as JSON."""
-        from deap_transfer.binpacking.storage import save
-
         check_is_fitted(self)
-        save(self, path)
+        seed = self.random_state if isinstance(self.random_state, Integral) else None
+        pairs = zip(self.selected_.tolist(), self.cluster_centers_.tolist(), strict=True)
+        clusters = [{"selected": selected, "center": center} for selected, center in pairs]
+        parameters = self.get_params() | {"random_state": seed}
+        schema.write(path, "apprentice", parameters=parameters, clusters=clusters)
 
     @classmethod
     def load(cls, path: StrPath) -> Apprentice:
         """Read what `save` wrote."""
-        from deap_transfer.binpacking.storage import load
+        return schema.read(path, cls._from_saved)
 
-        apprentice = load(path)
-        if not isinstance(apprentice, cls):
-            raise InputError("this is a policy, not an apprentice; use load_policy", path)
+    @classmethod
+    def _from_saved(cls, saved: schema.Saved) -> Apprentice:
+        if not isinstance(saved, schema.Apprentice):
+            raise InputError("this is a policy, not an apprentice; use load_policy")
+        apprentice = cls(**saved.parameters.model_dump())
+        apprentice._check_parameters()
+        apprentice.cluster_centers_ = np.array([cluster.center for cluster in saved.clusters])
+        apprentice.selected_ = np.array([cluster.selected for cluster in saved.clusters])
         return apprentice
 
     def _check_parameters(self) -> None:
@@ -174,14 +183,6 @@ class Apprentice(BaseEstimator):
         require_choice(self.ties, self.acceptance, self.crowd)
         if isinstance(self.random_state, int):
             require_count("the seed", self.random_state, least=0, most=2**32 - 1)
-
-    def _cluster(
-        self, rows: np.ndarray, rejections: np.ndarray, selections: np.ndarray, state: Any
-    ) -> tuple[np.ndarray, np.ndarray]:
-        rejected = _centroids(rows, rejections, self.n_clusters, state)
-        selected = _centroids(rows, selections, self.n_clusters, state)
-        labels = np.repeat([False, True], [len(rejected), len(selected)])
-        return np.array(rejected + selected), labels
 
 
 def _centroids(

@@ -28,10 +28,10 @@ class Bins(NamedTuple):
 
     capacity: int
     opened: np.ndarray  # one number: how many bins there are
-    tally: np.ndarray  # by space: how many bins have it; full bins are not counted
-    oldest: np.ndarray  # by space: the root of its heap, if its tally is above 0
+    counts: np.ndarray  # by space: how many bins have it; full bins are not counted
+    oldest: np.ndarray  # by space: the root of its heap, if it has any bins
     latest: np.ndarray  # by space: the bin that last joined its heap, or else the root
-    occupied: np.ndarray  # a bit for each space whose tally is above 0
+    occupied: np.ndarray  # a bit for each space whose count is above 0
     occupied_words: np.ndarray  # a bit for each word of `occupied` that is not 0
     space: np.ndarray  # by bin
     child: np.ndarray  # by bin: its first child in its heap
@@ -118,8 +118,8 @@ def take(bins: Bins, space: int) -> int:
         return bins.opened[0] - 1
     group = np.uint32(space)
     number = bins.oldest[group]
-    bins.tally[group] -= 1
-    if not bins.tally[group]:
+    bins.counts[group] -= 1
+    if not bins.counts[group]:
         bins.occupied[group >> 6] ^= bit(space)
         bins.occupied_words[group >> 12] ^= bit(space >> 6) * (bins.occupied[group >> 6] == 0)
     elif len(bins.space):
@@ -135,13 +135,13 @@ def put(bins: Bins, number: int, space: int) -> None:
     if len(bins.space):
         bins.space[new], bins.child[new] = space, NO_BIN
         root = new
-        if bins.tally[group]:
+        if bins.counts[group]:
             # Bins mostly join in order. Below the latest they form a chain, which is quick to take.
             root, latest = bins.oldest[group], bins.latest[group]
             _meld(bins, latest if latest < new else root, new)
         bins.oldest[group], bins.latest[group] = min(root, new), new
     if space:
-        bins.tally[group] += 1
+        bins.counts[group] += 1
         bins.occupied[group >> 6] |= bit(space)
         bins.occupied_words[group >> 12] |= bit(space >> 6)
 
@@ -160,6 +160,6 @@ def clear(bins: Bins) -> None:
     bins.opened[0] = 0
     space = next_space(bins, 1)
     while space < bins.capacity:
-        bins.tally[space] = 1
+        bins.counts[space] = 1
         take(bins, space)
         space = next_space(bins, space)

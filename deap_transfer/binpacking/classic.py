@@ -12,6 +12,8 @@ from deap_transfer.binpacking.items import Seed
 from deap_transfer.binpacking.packer import Placer, Policy
 from deap_transfer.kernel import inline, jit
 
+_NONE_FITS = np.iinfo(np.int32).max
+
 
 @dataclass(frozen=True)
 class FirstFit(Policy):
@@ -39,9 +41,6 @@ class SumOfSquares(Policy):
 
     def _placer(self, capacity: int, seed: Seed) -> Placer:
         return _sum_of_squares
-
-
-_NONE_FITS = np.iinfo(np.int32).max
 
 
 @jit
@@ -77,7 +76,7 @@ def _oldest_from(oldest: np.ndarray, capacity: int, least: int) -> int:
 @inline
 def _refresh(oldest: np.ndarray, bins: Bins, space: int) -> None:
     node = bins.capacity + space
-    oldest[node] = bins.oldest[space] if bins.tally[space] else _NONE_FITS
+    oldest[node] = bins.oldest[space] if bins.counts[space] else _NONE_FITS
     while node > 1:
         oldest[node >> 1] = min(oldest[node], oldest[node ^ 1])
         node >>= 1
@@ -98,6 +97,6 @@ def _sum_of_squares(bins: Bins, items: np.ndarray, assignment: np.ndarray) -> No
 
 @inline
 def _change_in_squares(bins: Bins, space: int, size: int) -> int:
-    joined = 2 * bins.tally[space - size] + 1 if space > size else 0
-    left = 2 * bins.tally[space] - 1 if space < bins.capacity else 0
+    joined = 2 * bins.counts[space - size] + 1 if space > size else 0
+    left = 2 * bins.counts[space] - 1 if space < bins.capacity else 0
     return joined - left

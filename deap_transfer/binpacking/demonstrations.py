@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from deap_transfer.binpacking.items import Distribution
@@ -12,16 +10,8 @@ from deap_transfer.binpacking.packer import Policy, pack
 from deap_transfer.kernel import jit
 
 
-class Demonstration(NamedTuple):
-    """Each distinct row of features, and how often a bin with it was rejected and selected."""
-
-    rows: np.ndarray
-    rejections: np.ndarray
-    selections: np.ndarray
-
-
 def features(distribution: Distribution, spaces: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Table 1 of Asta et al., a row for each pair. The last is as described, not as printed."""
+    """Return the six features in Table 1 of Asta et al., a row for each space and item size."""
     capacity, left = distribution.capacity, spaces - sizes
     spread = max(distribution.largest - distribution.smallest, 1)
     return np.column_stack(
@@ -38,14 +28,17 @@ def features(distribution: Distribution, spaces: np.ndarray, sizes: np.ndarray) 
 
 def demonstrate(
     policy: Policy, distribution: Distribution, n_items: int, share: float, rng: np.random.Generator
-) -> Demonstration:
-    """Let a policy pack a stream, and record this share of its decisions."""
-    tally = np.zeros((2, *active_cells(distribution).shape), np.int64)
+) -> tuple[np.ndarray, ...]:
+    """Let a policy pack a stream, and record this share of its decisions.
+
+    Returns each distinct row of features, and how often a bin with it was rejected and selected.
+    """
+    counts = np.zeros((2, *active_cells(distribution).shape), np.int64)
     packing = pack(distribution.sample(n_items, rng), distribution.capacity, policy, seed=rng)
     recorded = rng.random(n_items) < share
-    replay(packing.items, packing.assignment, recorded, distribution.smallest, tally[0], tally[1])
-    spaces, sizes = np.nonzero(tally.any(axis=0))
-    return Demonstration(features(distribution, spaces, sizes), *tally[:, spaces, sizes])
+    replay(packing.items, packing.assignment, recorded, distribution.smallest, counts[0], counts[1])
+    spaces, sizes = np.nonzero(counts.any(axis=0))
+    return features(distribution, spaces, sizes), *counts[:, spaces, sizes]
 
 
 @jit

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -26,7 +25,7 @@ from deap_transfer.trees.randomness import seeded
 
 LOW, HIGH = 1, 2
 MAX_GENES = 500_000_000  # in a whole population; a gene is a byte
-_SCATTER = 0.05  # the share of scores that differ between a start matrix and each of its mutants
+_START_MUTATION = 0.05  # the share of scores that differ between a start matrix and its mutants
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,7 @@ class Genome:
 
 
 class Layout:
-    """Which gene is which cell of the matrix."""
+    """Translates between genomes and matrices: gene i is the score in the flat cell `cells[i]`."""
 
     def __init__(self, distribution: Distribution, ties: Ties) -> None:
         self.distribution, self.ties = distribution, ties
@@ -102,9 +101,7 @@ class Layout:
 
     def genome(self, matrix: PolicyMatrix) -> Genome:
         if not isinstance(matrix, PolicyMatrix):
-            raise InputError(
-                "start must be a PolicyMatrix, such as apprentice.matrix(distribution)"
-            )
+            raise InputError("start must be a PolicyMatrix, such as apprentice.matrix(...)")
         ours, theirs = self.distribution, matrix.distribution
         if matrix.size_range(ours.capacity) != (ours.smallest, ours.largest):
             raise InputError(f"the start matrix is for {theirs}, whose sizes are not {ours}'s")
@@ -161,7 +158,6 @@ def _toolbox(layout: Layout, settings: MatrixSettings, seed: int | None) -> base
     toolbox.register("select", tools.selTournament, tournsize=settings.tournament_size)
     toolbox.register("mate", cross_uniformly, rng=rng)
     toolbox.register("mutate", flip_scores, chance=chance, rng=rng)
-    toolbox.register("scatter", flip_scores, chance=_SCATTER, rng=rng)
     toolbox.register("assess", assess)
     toolbox.register("breed", breed)
     return toolbox
@@ -200,9 +196,7 @@ def evolve_matrix(
         raise InputError(f"there is no setting {name!r}; there are {', '.join(known)}")
     settings = replace(settings or MatrixSettings(), **overrides)
     layout = Layout(as_distribution(distribution), settings.ties)
-    size = settings.population or max(
-        math.ceil(layout.distribution.capacity / 2), settings.elites + 2
-    )
+    size = settings.population or max((layout.distribution.capacity + 1) // 2, settings.elites + 2)
     if size * len(layout.cells) > MAX_GENES:
         raise InputError(
             f"{size:,} matrices of {len(layout.cells):,} scores exceed the limit of "
@@ -212,7 +206,9 @@ def evolve_matrix(
     first = []
     if start is not None:
         genome = layout.genome(start)
-        first = [genome, *(toolbox.scatter(toolbox.clone(genome))[0] for _ in range(size // 2 - 1))]
+        first = [toolbox.clone(genome) for _ in range(max(size // 2, 1))]
+        for mutant in first[1:]:
+            toolbox.mutate(mutant, chance=_START_MUTATION)
     first += tools.initRepeat(list, toolbox.individual, size - len(first))
 
     with seeded(None if seed is None else int(seed)):

@@ -66,8 +66,8 @@ class Instance:
                     raise InputError(f"item {number} ({size}) {fault}")
                 exact[size] = _decimal(size)
         bin_size = _decimal(capacity)
-        finest = max([bin_size, *exact.values()], key=_places)
-        scale = 10 ** _places(finest)
+        finest = max([bin_size, *exact.values()], key=_decimal_places)
+        scale = 10 ** _decimal_places(finest)
         if bin_size * scale > MAX_CAPACITY:
             cause = f"in units fine enough for {finest}, " if scale > 1 else ""
             raise InputError(
@@ -98,6 +98,5 @@ def _decimal(number: Any) -> Decimal:
     return Decimal(str(printed)).normalize()
 
 
-def _places(number: Decimal) -> int:
-    exponent = number.as_tuple().exponent
-    return max(0, -exponent) if isinstance(exponent, int) else 0
+def _decimal_places(number: Decimal) -> int:
+    return max(0, -int(number.as_tuple().exponent)) if number.is_finite() else 0

@@ -22,7 +22,7 @@ Seed = int | np.random.Generator | None
 
 
 def generator(seed: Seed) -> np.random.Generator:
-    """Return NumPy's generator for a seed, refusing a bad one in our own words."""
+    """Return NumPy's generator for a seed. A bad seed is an `InputError`."""
     if seed is not None and not isinstance(seed, np.random.Generator):
         require_count("the seed", seed, least=0)
     return np.random.default_rng(seed)
@@ -63,7 +63,7 @@ def checked_items(items: Any, capacity: int) -> np.ndarray:
     require_count("the number of items", len(given), least=0, most=MAX_ITEMS)
     if isinstance(given, list) and set(map(type, given)) <= {int, float}:
         given = np.array(given)
-    if not (isinstance(given, np.ndarray) and _all_fit(given, capacity)):
+    if not _all_fit(given, capacity):
         for number, size in enumerate(given, 1):
             size = size.item() if isinstance(size, np.generic) else size
             if fault := size_fault(size, capacity):
@@ -71,10 +71,10 @@ def checked_items(items: Any, capacity: int) -> np.ndarray:
     return np.array(given, np.int64)
 
 
-def _all_fit(sizes: np.ndarray, capacity: int) -> bool:
-    if sizes.ndim != 1 or sizes.dtype.kind not in "iuf" or not sizes.size:
+def _all_fit(sizes: Any, capacity: int) -> bool:
+    if not isinstance(sizes, np.ndarray) or sizes.ndim != 1 or sizes.dtype.kind not in "iuf":
         return False
-    in_range = sizes.min() >= 1 and sizes.max() <= capacity
+    in_range = sizes.size and sizes.min() >= 1 and sizes.max() <= capacity
     return bool(in_range and (sizes.dtype.kind != "f" or not (sizes % 1).any()))
 
 
@@ -122,8 +122,7 @@ class UBP(Distribution):
 
     @property
     def probabilities(self) -> np.ndarray:
-        count = self.largest - self.smallest + 1
-        return np.full(count, 1 / count)
+        return np.full(len(self.sizes), 1 / len(self.sizes))
 
     def _draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         return rng.integers(self.smallest, self.largest + 1, n)

@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from deap_transfer.binpacking.bins import (
-    NO_BIN,
-    ONE,
-    Bins,
-    bit,
-    next_space,
-    place,
-    put,
-    take,
-)
+from deap_transfer.binpacking.bins import NO_BIN, ONE, Bins, bit, next_space, place, put, take
 from deap_transfer.binpacking.items import Distribution, Seed, as_distribution, generator
 from deap_transfer.binpacking.packer import Placer, Policy
 from deap_transfer.errors import InputError, require_count, require_share
@@ -47,7 +38,7 @@ def active_cells(distribution: Distribution) -> np.ndarray:
 
 
 def require_choice(ties: object, acceptance: object = 1.0, crowd: object = None) -> None:
-    """Refuse bad options for choosing between bins."""
+    """Refuse a bad tie rule, acceptance or crowd: see `PolicyMatrix`."""
     if ties not in ("oldest", "tightest"):
         raise InputError(f"ties must be 'oldest' or 'tightest', not {ties!r}")
     require_share("acceptance", acceptance)
@@ -88,7 +79,10 @@ class PolicyMatrix(Policy):
         object.__setattr__(self, "distribution", as_distribution(self.distribution))
         require_choice(self.ties, self.acceptance, self.crowd)
         active = active_cells(self.distribution)
-        given = np.asarray(self.scores)
+        try:
+            given = np.asarray(self.scores)
+        except ValueError:
+            raise InputError("the rows of scores must be equally long") from None
         if given.shape != active.shape or given.dtype.kind not in "biuf":
             raise InputError(
                 f"the scores for {self.distribution} must be numbers of shape {active.shape}, "
@@ -117,9 +111,9 @@ class PolicyMatrix(Policy):
 
     def save(self, path: StrPath) -> None:
         """Write the matrix as JSON, for `load_policy`."""
-        from deap_transfer.binpacking.storage import save
+        from deap_transfer.binpacking.schema import write
 
-        save(self, path)
+        write(path, "matrix", **{field.name: getattr(self, field.name) for field in fields(self)})
 
     @cached_property
     def _columns(self) -> Columns:
@@ -130,21 +124,18 @@ class PolicyMatrix(Policy):
         crowd = MAX_SCORE if self.crowd is None else int(self.crowd)
 
         def placer(bins: Bins, items: np.ndarray, assignment: np.ndarray) -> None:
-            refusals = rng.geometric(self.acceptance, len(items)) - 1 if rng else _NO_REFUSALS
+            refusals = rng.geometric(self.acceptance, len(items)) - 1 if rng else items[:0]
             _place_all(self._columns, crowd, refusals, bins, items, assignment)
 
         return placer
-
-
-_NO_REFUSALS = np.empty(0, np.int64)
 
 
 class Columns(NamedTuple):
     """A matrix laid out for packing. Every array is indexed by item size first."""
 
     scores: np.ndarray
-    favourites: np.ndarray  # a bit for each space that has the size's highest score
-    others: np.ndarray  # a bit for each other space that scores no less than the empty bin
+    top_scoring: np.ndarray  # a bit for each space that has the size's highest score
+    lower_scoring: np.ndarray  # a bit for each other space that scores no less than the empty bin
     tightest: bool
 
 
@@ -152,8 +143,8 @@ class Columns(NamedTuple):
 def columns(scores: np.ndarray, tightest: bool) -> Columns:
     """Lay out ``scores[size, space]``."""
     sizes, capacity = scores.shape[0], scores.shape[1] - 1
-    favourites = np.zeros((sizes, capacity // 64 + 1), np.uint64)
-    others = np.zeros((sizes, capacity // 64 + 1), np.uint64)
+    top_scoring = np.zeros((sizes, capacity // 64 + 1), np.uint64)
+    lower_scoring = np.zeros((sizes, capacity // 64 + 1), np.uint64)
     for size in range(sizes):
         top = empty = scores[size, capacity]
         if empty == INACTIVE:
@@ -162,23 +153,23 @@ def columns(scores: np.ndarray, tightest: bool) -> Columns:
             top = max(top, scores[size, space])
         for space in range(size, capacity):
             score = scores[size, space]
-            favourites[size, space >> 6] |= bit(space) * (score == top)
-            others[size, space >> 6] |= bit(space) * ((empty <= score) & (score < top))
-    return Columns(scores, favourites, others, tightest)
+            top_scoring[size, space >> 6] |= bit(space) * (score == top)
+            lower_scoring[size, space >> 6] |= bit(space) * ((empty <= score) & (score < top))
+    return Columns(scores, top_scoring, lower_scoring, tightest)
 
 
 @inline
 def _best_space(matrix: Columns, bins: Bins, size: int) -> int:
-    space = _best_favourite(matrix, bins, np.uint32(size))
-    return space if space < bins.capacity else _best_other(matrix, bins, np.uint32(size))
+    space = _best_top_space(matrix, bins, np.uint32(size))
+    return space if space < bins.capacity else _best_lower_space(matrix, bins, np.uint32(size))
 
 
 @inline
-def _best_favourite(matrix: Columns, bins: Bins, size: Any) -> Any:
-    """They all score alike, so only the tie rule counts."""
+def _best_top_space(matrix: Columns, bins: Bins, size: Any) -> Any:
+    """Of the spaces with the highest score, return the one that the tie rule prefers."""
     best = (np.int64(MAX_SCORE) << 32) + bins.capacity  # a bin's number, then its space
     for word in range(size >> 6, np.uint32(len(bins.occupied))):
-        spaces = matrix.favourites[size, word] & bins.occupied[word]
+        spaces = matrix.top_scoring[size, word] & bins.occupied[word]
         while spaces:
             space = np.uint32((word << 6) + first_bit(spaces))
             if matrix.tightest:
@@ -189,10 +180,10 @@ def _best_favourite(matrix: Columns, bins: Bins, size: Any) -> Any:
 
 
 @inline
-def _best_other(matrix: Columns, bins: Bins, size: Any) -> int:
+def _best_lower_space(matrix: Columns, bins: Bins, size: Any) -> int:
     chosen, best = bins.capacity, np.int64(-1)
     for word in range(size >> 6, np.uint32(len(bins.occupied))):
-        spaces = matrix.others[size, word] & bins.occupied[word]
+        spaces = matrix.lower_scoring[size, word] & bins.occupied[word]
         while spaces:
             space: Any = np.uint32((word << 6) + first_bit(spaces))
             spaces &= spaces - ONE
@@ -226,8 +217,8 @@ def _put_back(bins: Bins, aside: int) -> None:
 def _most_crowded(bins: Bins, size: int, crowd: int) -> int:
     chosen, space = bins.capacity, next_space(bins, size)
     while space < bins.capacity:
-        if bins.tally[space] > crowd:
-            chosen, crowd = space, bins.tally[space]
+        if bins.counts[space] > crowd:
+            chosen, crowd = space, bins.counts[space]
         space = next_space(bins, space + 1)
     return chosen
 

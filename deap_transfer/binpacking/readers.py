@@ -118,9 +118,8 @@ class _File:
         widths = [len(row.cells) for row in rows[:4]]
         if widths[:1] == [1] and widths[2:3] == [3]:
             return "orlib"
-        if (widths[:2] == [3, 1] and not self._has_columns()) or (
-            capacity is None and widths == [3]
-        ):
+        starts_with_header = widths[:2] == [3, 1] and not self._has_columns()
+        if starts_with_header or (capacity is None and widths == [3]):
             return "orlib"
         if widths[:2] != [1, 1] or not rows[0].text.isdecimal():
             return "list"
@@ -217,12 +216,8 @@ class _File:
             return self.table(capacity, column)
         if self.titles and not self._has_heading():
             line, text = self.titles[-1]
-            warnings.warn(
-                f"{self.path}, line {line}: {text!r:.40} is not a number, so it was taken for a "
-                "heading",
-                TransferWarning,
-                stacklevel=3,
-            )
+            doubt = f"line {line}: {text!r:.40} is not a number, so it was taken for a heading"
+            warnings.warn(f"{self.path}, {doubt}", TransferWarning, stacklevel=3)
         return self.instance(self._size_cells(), capacity, self.path.stem)
 
     def _is_table(self) -> bool:
@@ -285,12 +280,10 @@ class _File:
     def instance(self, rows: Sequence[_Row], capacity: float, name: str) -> Instance:
         sizes = self.numbers(rows)
         if not range_fault(capacity, np.inf):
-            faults = {size: fault for size in set(sizes) if (fault := range_fault(size, capacity))}
-            for number, (row, size) in enumerate(
-                zip(rows, sizes, strict=True) if faults else (), 1
-            ):
-                if size in faults:
-                    raise self.error(f"item {number} ({row.text}) {faults[size]}", row.line)
+            for size in dict.fromkeys(sizes):
+                if fault := range_fault(size, capacity):
+                    at = sizes.index(size)
+                    raise self.error(f"item {at + 1} ({rows[at].text}) {fault}", rows[at].line)
         try:
             return Instance.from_sizes(sizes, capacity, name)
         except InputError as error:

@@ -66,9 +66,9 @@ class TreePolicy(Policy):
 
     def save(self, path: StrPath) -> None:
         """Write the tree as JSON, for `load_policy`."""
-        from deap_transfer.binpacking.storage import save
+        from deap_transfer.binpacking.schema import write
 
-        save(self, path)
+        write(path, "tree", expression=self.expression)
 
     def _placer(self, capacity: int, seed: Seed) -> Placer:
         forest, _ = LANGUAGE.encode([self.expression])
@@ -90,8 +90,8 @@ def _describe(
     registers[NEW, column] = space == bins.capacity
     registers[OPEN, column] = stays_open
     registers[WASTE, column] = left * (not stays_open) / smallest
-    registers[N_SPACE, column] = bins.tally[space]
-    registers[N_LEFT, column] = bins.tally[left] * stays_open
+    registers[N_SPACE, column] = bins.counts[space]
+    registers[N_LEFT, column] = bins.counts[left] * stays_open
 
 
 @inline

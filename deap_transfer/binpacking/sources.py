@@ -31,11 +31,9 @@ def distribution_of(
         if capacity not in (None, distribution.capacity):
             raise InputError(f"{distribution} has its own capacity; give no other")
         return distribution
-    # Order is no matter here, and shuffled items get no warning about theirs.
+    # The order does not matter here, and shuffling silences the warning about sorted items.
     instances = read_instances(source, capacity, shuffle=0, layout=layout, column=column)
     if len({(instance.capacity, instance.scale) for instance in instances}) > 1:
-        raise InputError(
-            "the instances differ in capacity, so they are no one distribution", source
-        )
+        raise InputError("the instances differ in capacity, so they cannot be pooled", source)
     items = np.concatenate([instance.items for instance in instances])
     return Empirical(items, instances[0].capacity)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,16 +57,21 @@ def problem(
 
     def excess(trees: Trees, rng: np.random.Generator, count: int, length: int) -> np.ndarray:
         streams = source.sample(count * length, rng).reshape(count, length)
-        return _excess(trees, streams, source.capacity, threads)
+        forest, positions = LANGUAGE.encode(trees)
+        used = np.empty((len(forest.starts) - 1, count))
 
-    def costs(trees: Trees, rng: np.random.Generator, count: int) -> np.ndarray:
-        return excess(trees, rng, count, items)
+        def work(*block: int) -> None:
+            count_bins(forest, streams, Bins.empty(source.capacity, 0), used, *block)
+
+        if used.size:
+            kernel.in_threads(work, len(used), count, threads)
+        bound = -(-streams.sum(axis=1) // source.capacity)
+        return 100 * (used[positions] - bound) / bound
 
     def test_costs(trees: Trees) -> np.ndarray:
-        rng = sample_stream(Stream.TEST)
-        return excess(trees, rng, test_samples, test_length).mean(axis=1)
+        return excess(trees, sample_stream(Stream.TEST), test_samples, test_length).mean(axis=1)
 
-    return Problem(primitive_set(), costs, test_costs)
+    return Problem(primitive_set(), partial(excess, length=items), test_costs)
 
 
 def train(
@@ -84,16 +90,3 @@ def train(
     """
     task = problem(distribution, items=items, threads=threads)
     return training.train(task, settings or SETTINGS, **options)
-
-
-def _excess(trees: Trees, streams: np.ndarray, capacity: int, threads: int | None) -> np.ndarray:
-    forest, positions = LANGUAGE.encode(trees)
-    used = np.empty((len(forest.starts) - 1, len(streams)))
-
-    def work(*block: int) -> None:
-        count_bins(forest, streams, Bins.empty(capacity, 0), used, *block)
-
-    if used.size:
-        kernel.in_threads(work, len(used), len(streams), threads)
-    bound = -(-streams.sum(axis=1) // capacity)
-    return 100 * (used[positions] - bound) / bound
