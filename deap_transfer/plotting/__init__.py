@@ -1,9 +1,8 @@
 """Plots. Each is ``plot_*(thing, ax=None)`` and returns the Matplotlib axes."""
 
-from deap_transfer.plotting.convergence import plot_convergence
+from deap_transfer.plotting.convergence import plot_convergence, plot_study
 from deap_transfer.plotting.packing import plot_comparison, plot_matrix
 from deap_transfer.plotting.routes import plot_routes
-from deap_transfer.plotting.study import plot_study
 from deap_transfer.plotting.trees import plot_ppt, plot_tree
 
 __all__ = [

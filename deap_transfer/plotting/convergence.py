@@ -1,4 +1,4 @@
-"""Cost against generation."""
+"""Cost against generation, for single runs and for a study."""
 
 from __future__ import annotations
 
@@ -15,6 +15,10 @@ from matplotlib.ticker import MaxNLocator
 
 from deap_transfer.archive import Archive
 from deap_transfer.errors import InputError
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+_COLOURS = ("#555555", "#E69F00", "#56B4E9", "#009E73", "#D55E00", "#0072B2", "#CC79A7")
+_DASHES = ("-", "--", ":", "-.")
 
 
 def plot_convergence(
@@ -47,15 +51,51 @@ def plot_convergence(
             legend[label] = line
     for (label, cost), style in zip((baselines or {}).items(), cycle(("--", ":", "-."))):
         legend[label] = ax.axhline(cost, color="0.35", ls=style, lw=1.2)
-    if legend:
-        for text in ax.legend(legend.values(), map(str, legend), edgecolor="none").get_texts():
-            text.set_parse_math(False)
-    ax.set_xlabel("Generation")
-    ax.set_ylabel("Best fitness" if isinstance(runs, Archive) else "Best cost in training")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    measure = "Best fitness" if isinstance(runs, Archive) else "Best cost in training"
+    return _label(ax, "Generation", measure, legend)
+
+
+def plot_study(results: Any, ax: Axes | None = None, *, scenario: str | None = None) -> Axes:
+    """Plot each method's mean test cost in a study's `Results`, with its 95% confidence band.
+
+    The scenario is the first by default. The x axis counts generations or, if those cost the
+    methods different amounts, simulations.
+    """
+    scenario = results.scenarios[0] if scenario is None else scenario
+    rows = results.curves[results.curves["scenario"] == scenario]
+    if rows.empty:
+        raise InputError(f"the study has no complete run on a scenario called {scenario!r}")
+    if ax is None:
+        _, ax = plt.subplots(layout="constrained")
+    equal_effort = rows.groupby("generation")["evaluations"].nunique().max() == 1
+    legend = {}
+    for method, curve in rows.groupby("method", sort=False):
+        x = curve["generation" if equal_effort else "evaluations"]
+        dash, index = divmod(results.methods.index(method), len(_COLOURS))
+        colour, marker = _COLOURS[index], "o" if len(curve) == 1 else None
+        ax.fill_between(x, curve["low"], curve["high"], color=colour, alpha=0.15, linewidth=0)
+        style = _DASHES[dash % len(_DASHES)]
+        [legend[method]] = ax.plot(x, curve["mean"], color=colour, ls=style, marker=marker)
+    ax.set_title(_shown(scenario), parse_math=False)
+    return _label(ax, "Generation" if equal_effort else "Simulations", "Test cost", legend)
+
+
+def _label(ax: Axes, x: str, y: str, lines: Mapping[Any, Any]) -> Axes:
+    if lines:
+        # Names are set afterwards, or Matplotlib would hide "_a" and read "$a$" as mathematics.
+        legend = ax.legend(lines.values(), ["name"] * len(lines), edgecolor="none")
+        legend.set_in_layout(False)
+        for text, name in zip(legend.get_texts(), lines, strict=True):
+            text.set(text=_shown(name), parse_math=False)
+    ax.set(xlabel=x, ylabel=y)
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="y", alpha=0.25)
     return ax
+
+
+def _shown(name: object) -> str:
+    return "".join(character if character.isprintable() else " " for character in str(name))
 
 
 def _curves(runs: Any) -> np.ndarray:

@@ -7,11 +7,12 @@ import math
 import numpy as np
 import pandas as pd
 
-from deap_transfer.study.statistics import ALPHA, TESTS, is_ahead
+from deap_transfer.study.statistics import ALPHA, TESTS, is_ahead, mean_interval
 
 GENERATIONS_IN_A_ROW = 3
+_CELL = ["group", "scenario", "method"]
 COLUMNS = [
-    *("group", "scenario", "method", "runs", "similar_from", "generations_saved"),
+    *(*_CELL, "runs", "similar_from", "generations_saved"),
     *("goal", "simulations", "simulations_saved", "runs_reaching_goal"),
 ]
 
@@ -22,6 +23,14 @@ def curves(generations: pd.DataFrame, column: str) -> pd.DataFrame:
     last = generations.groupby("run")["generation"].max().to_numpy()
     held = np.minimum(np.arange(table.shape[1]), last[:, None])
     return pd.DataFrame(np.take_along_axis(table.to_numpy(float), held, axis=1), table.index)
+
+
+def mean_curves(generations: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for place, cell in generations[generations["complete"]].groupby(_CELL, sort=False):
+        costs, spent = curves(cell, "test"), curves(cell, "evaluations").mean()
+        rows += [(*place, g, spent[g], *mean_interval(costs[g])) for g in costs]
+    return pd.DataFrame(rows, columns=[*_CELL, "generation", "evaluations", "mean", "low", "high"])
 
 
 def measure_effort(generations: pd.DataFrame, baseline: str, test: str) -> pd.DataFrame:

@@ -1,45 +1,22 @@
-"""From a study to its runs: their seeds, their keys and what each one inherits."""
+"""From a study to its runs: their seeds, their keys and their sources."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.search.settings import Settings
-from deap_transfer.study.recipes import Cookbook, Recipe, digest
+from deap_transfer.study.recipes import PortableProblem, ProblemReader, digest
 from deap_transfer.study.records import Cell, Outline
-from deap_transfer.study.spec import Method, Scenario, Study, Table
-from deap_transfer.study.tasks import Training, check_method, check_problem
-from deap_transfer.study.workers import Workers
-
-
-@dataclass(frozen=True, eq=False)
-class Source:
-    """One source run. `history` is whether its archive must hold every generation."""
-
-    key: str
-    run: int
-    scenario: str
-    training: Training
-    history: bool
-
-
-@dataclass(frozen=True, eq=False)
-class Target:
-    """One run on a target. Unless it is `full`, it stops after generation 0."""
-
-    key: str
-    run: int
-    scenario: str
-    training: Training
-    method: Method
-    sources: tuple[Source, ...]
-    full: bool
+from deap_transfer.study.spec import MethodSpec, Scenario, Study, Table
+from deap_transfer.study.tasks import Run, check_method, check_problem
+from deap_transfer.study.workers import Processes
 
 
 def run_seed(study_seed: int, run: int, stream: int) -> int:
@@ -50,94 +27,74 @@ def run_seed(study_seed: int, run: int, stream: int) -> int:
     return int(np.random.SeedSequence([study_seed, run, stream]).generate_state(1)[0])
 
 
-class Plan:
-    """A checked study.
+class Schedule:
+    """A checked study: the `outline` to store, and its distinct runs on `targets`.
 
-    Attributes
-    ----------
-    outline
-        What the store keeps of it.
-    targets
-        Its distinct runs on targets, by run number, so that partial results are balanced.
+    These are in the order of their numbers, so that partial results are balanced.
     """
 
-    def __init__(self, study: Study, workers: Workers) -> None:
-        self._study, self._workers = study, workers
-        self._cookbook = Cookbook(study)
+    def __init__(self, study: Study, workers: Processes) -> None:
+        self._study, self._workers, self._reader = study, workers, ProblemReader(study)
         self._identities: dict[tuple[str, bool], str] = {}
         self._histories: dict[str, bool] = {}
         cells, targets = [], {}
-        for scenario in study.scenarios:
-            runs, full_runs = study.runs_of(scenario)
-            for method in study.methods:
-                planned = list(self._runs(scenario, method))
-                cells.append(
-                    Cell(
-                        scenario=scenario.name,
-                        group=scenario.group,
-                        method=method.name,
-                        key=planned[0].key,
-                        runs=runs,
-                        full_runs=full_runs,
-                    )
-                )
-                for target in planned:
-                    # Scenarios with one target share the runs without transfer.
-                    if target.full or (target.key, target.run) not in targets:
-                        targets[target.key, target.run] = target
-        self.targets: list[Target] = sorted(targets.values(), key=lambda target: target.run)
+        for scenario, method in product(study.scenarios, study.methods):
+            runs = self._runs(scenario, method)
+            place = {"scenario": scenario.name, "group": scenario.group, "method": method.name}
+            counts = {"runs": len(runs), "full_runs": sum(run.full for run in runs)}
+            cells.append(Cell.model_validate({**place, "key": runs[0].key, **counts}))
+            for run in runs:
+                # Scenarios with one target share the runs without transfer.
+                if run.full or (run.key, run.number) not in targets:
+                    targets[run.key, run.number] = run
+        self.targets: list[Run] = sorted(targets.values(), key=lambda run: run.number)
         self.outline = Outline(
             name=study.name, baseline=study.baseline_name(), cells=cells, definition=self._summary()
         )
 
-    def _runs(self, scenario: Scenario, method: Method) -> Iterator[Target]:
+    def _runs(self, scenario: Scenario, method: MethodSpec) -> list[Run]:
         study = self._study
         # All tables are checked, even those that this method has no use for.
         sources = [self._problem(scenario, table, is_target=False) for table in scenario.source]
-        recipe, identity = self._problem(scenario, scenario.target, is_target=True)
+        target, identity = self._problem(scenario, scenario.target, is_target=True)
         sources = sources if method.transfers else []
         history = method.transfers and self._check_method(method, sources[0][0])
+        count, full_runs = study.runs_of(scenario)
 
-        settings, source_settings = study.settings_for(method), study.settings_for(None)
-        source_keys = [
-            digest([source, _numbers(source_settings), study.seed, stream])
-            for stream, (_, source) in enumerate(sources, start=1)
-        ]
+        def source_run(n: int, stream: int) -> Run:
+            (problem, identity), settings = sources[stream - 1], study.settings_for(None)
+            key = digest([identity, _numbers(settings), study.seed, stream])
+            seed = run_seed(study.seed, n, stream)
+            return Run(key, n, scenario.name, problem, settings, seed, history)
+
         how = method.model_dump(exclude={"name", "settings"}, exclude_defaults=True)
         how["method"] = method.method.lower()
-        key = digest([identity, _numbers(settings), study.seed, how, source_keys])
-        source_settings = replace(source_settings, keep=None if history else 1)
+        settings, runs = study.settings_for(method), []
+        for n in range(count):
+            before = tuple(source_run(n, stream + 1) for stream in range(len(sources)))
+            key = digest([identity, _numbers(settings), study.seed, how, [s.key for s in before]])
+            seed, full = run_seed(study.seed, n, 0), n < full_runs
+            runs.append(Run(key, n, scenario.name, target, settings, seed, full, method, before))
+        return runs
 
-        runs, full_runs = study.runs_of(scenario)
-        for run in range(runs):
-            seed = partial(run_seed, study.seed, run)
-            trainings = (
-                Training(source, source_settings, seed(stream))
-                for stream, (source, _) in enumerate(sources, start=1)
-            )
-            inherited = tuple(
-                Source(source_key, run, scenario.name, training, history)
-                for source_key, training in zip(source_keys, trainings, strict=True)
-            )
-            training = Training(recipe, settings, seed(0))
-            yield Target(key, run, scenario.name, training, method, inherited, run < full_runs)
-
-    def _problem(self, scenario: Scenario, table: Table, is_target: bool) -> tuple[Recipe, str]:
+    def _problem(
+        self, scenario: Scenario, table: Table, is_target: bool
+    ) -> tuple[PortableProblem, str]:
         place = f"scenario {scenario.name!r}, {'target' if is_target else 'source'}"
         try:
-            recipe = self._cookbook.recipe(table)
+            problem = self._reader.read(table)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
-        if (recipe.key, is_target) not in self._identities:
-            identity = self._ask(place, partial(check_problem, recipe, is_target))
-            self._identities[recipe.key, is_target] = str(identity)
-        return recipe, self._identities[recipe.key, is_target]
+        if (problem.key, is_target) not in self._identities:
+            identity = self._ask(place, partial(check_problem, problem, is_target))
+            self._identities[problem.key, is_target] = str(identity)
+        return problem, self._identities[problem.key, is_target]
 
-    def _check_method(self, method: Method, source: Recipe) -> bool:
+    def _check_method(self, method: MethodSpec, source: PortableProblem) -> bool:
         """Try a method's options, and return whether it needs every generation of a source."""
         if method.name not in self._histories:
-            training = Training(source, self._study.settings_for(None), seed=0)
-            history = self._ask(f"method {method.name!r}", partial(check_method, method, training))
+            check = partial(check_method, method, source, self._study.settings_for(None))
+            history = self._ask(f"method {method.name!r}", check)
             self._histories[method.name] = bool(history)
         return self._histories[method.name]
 
@@ -160,7 +117,7 @@ class Plan:
 
 
 def _numbers(settings: Settings) -> dict:
-    """The settings that decide a run's course. ``1`` and ``1.0`` are one setting."""
+    """Return the settings that decide a run's result. ``1`` and ``1.0`` are one setting."""
     return {
         name: int(value) if isinstance(value, float) and value.is_integer() else value
         for name, value in asdict(settings).items()

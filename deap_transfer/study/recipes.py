@@ -38,7 +38,7 @@ def digest(value: object) -> str:
     return hashlib.sha256(content).hexdigest()[:20]
 
 
-class Input(NamedTuple):
+class InputFile(NamedTuple):
     """A file that an argument names."""
 
     name: str
@@ -46,15 +46,15 @@ class Input(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """All that it takes to build one problem.
+class PortableProblem:
+    """A problem's factory, with the arguments and the files that it needs.
 
     Attributes
     ----------
     factory
         A function, or ``"module:function"``.
     arguments
-        Its keywords, with an `Input` wherever one named a file.
+        Its keywords, with an `InputFile` wherever one named a file.
     files
         The factory's own code and data, by path within the study's folder.
     key
@@ -86,7 +86,7 @@ class Recipe:
         factory = self.factory if callable(self.factory) else _import(self.factory, home)
 
         def unpacked(value: object) -> object:
-            if not isinstance(value, Input):
+            if not isinstance(value, InputFile):
                 return value
             return str(
                 _unpack(home / ".inputs" / digest(value.content) / value.name, value.content)
@@ -107,8 +107,8 @@ class Recipe:
         return problem
 
 
-class Cookbook:
-    """Makes the recipes of one study, reading each file once."""
+class ProblemReader:
+    """Gathers the code and the files of a study's problems, reading each file once."""
 
     def __init__(self, study: Study) -> None:
         self._folder = study.folder.resolve()
@@ -118,16 +118,16 @@ class Cookbook:
         self._files = {path.relative_to(self._folder).as_posix(): self._read(path) for path in data}
         self._files |= {name: self._read(path) for name, path in code.items()}
 
-    def recipe(self, table: Table) -> Recipe:
+    def read(self, table: Table) -> PortableProblem:
         if self._factory == BUILT_IN["ucarp"] and "instance" in table:
             table = table | {"instance": _map_values(self._benchmark_file, table["instance"])}
         arguments = _map_values(self._packed, table)
         identity = [
             self._factory if isinstance(self._factory, str) else None,
-            _map_values(lambda v: digest(v.content) if isinstance(v, Input) else v, arguments),
+            _map_values(lambda v: digest(v.content) if isinstance(v, InputFile) else v, arguments),
             {name: digest(content) for name, content in self._files.items()},
         ]
-        return Recipe(self._factory, arguments, self._files, digest(identity))
+        return PortableProblem(self._factory, arguments, self._files, digest(identity))
 
     def _benchmark_file(self, name: object) -> object:
         """Find or download a benchmark here, since a worker may be able to do neither."""
@@ -144,7 +144,7 @@ class Cookbook:
 
     def _packed(self, value: object) -> object:
         path = self._file(value) if isinstance(value, str) else None
-        return Input(path.name, self._read(path)) if path else value
+        return InputFile(path.name, self._read(path)) if path else value
 
     def _file(self, text: str) -> Path | None:
         path = self._folder / os.path.expanduser(text)  # noqa: PTH111 (leaves "~nobody" alone)

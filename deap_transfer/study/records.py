@@ -4,13 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    StringConstraints,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from deap_transfer.io.documents import Format
 
@@ -23,7 +17,7 @@ class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
 
 
-class Record(Stored):
+class RunRecord(Stored):
     """One run on a target. The lists have an entry for each generation.
 
     Attributes
@@ -62,6 +56,9 @@ class Record(Stored):
         return self
 
 
+Record = RunRecord  # its name in older pickles
+
+
 class Cell(Stored):
     """One method on one scenario. `key` is a digest of all that decides its results."""
 
@@ -88,4 +85,4 @@ class Bundle(Stored):
 
     version: Literal[1] = 1
     outline: Outline
-    records: dict[Key, dict[int, Record]]
+    records: dict[Key, dict[int, RunRecord]]

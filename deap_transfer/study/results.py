@@ -13,8 +13,8 @@ import pandas as pd
 from deap_transfer.errors import InputError
 from deap_transfer.io.files import StrPath, write_atomically
 from deap_transfer.study.comparisons import MEASURES, compare, summarise, tally
-from deap_transfer.study.effort import measure_effort
-from deap_transfer.study.records import FORMAT, Bundle, Record
+from deap_transfer.study.effort import mean_curves, measure_effort
+from deap_transfer.study.records import FORMAT, Bundle, RunRecord
 from deap_transfer.study.statistics import TESTS
 from deap_transfer.study.store import Store
 
@@ -102,6 +102,11 @@ class Results:
         )
 
     @cached_property
+    def curves(self) -> pd.DataFrame:
+        """Each generation's mean test cost and its 95% interval, over the complete runs."""
+        return mean_curves(self.generations)
+
+    @cached_property
     def summary(self) -> pd.DataFrame:
         """Each measure's mean, 95% interval and standard deviation, by scenario and method."""
         return summarise(self.runs)
@@ -140,7 +145,7 @@ class Results:
             for (_, scenario, method, run), _, complete in self._records()
         )
 
-    def _records(self) -> Iterator[tuple[tuple[str, str, str, int], Record, bool]]:
+    def _records(self) -> Iterator[tuple[tuple[str, str, str, int], RunRecord, bool]]:
         """Yield each run's place, its record, and whether more than generation 0 counts."""
         for cell in self._bundle.outline.cells:
             for run, record in sorted(self._bundle.records.get(cell.key, {}).items()):

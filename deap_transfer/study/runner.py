@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import joblib
 
 from deap_transfer.errors import InputError, TransferWarning, require_count
 from deap_transfer.io.files import StrPath, write_atomically
-from deap_transfer.study.plan import Plan, Source, Target
+from deap_transfer.study.plan import Schedule
+from deap_transfer.study.records import Cell
 from deap_transfer.study.results import Failure, Results
 from deap_transfer.study.spec import Study
 from deap_transfer.study.store import Store
-from deap_transfer.study.tasks import train_source, train_target
-from deap_transfer.study.workers import Outcome, Processes, Task, Workers, cluster
+from deap_transfer.study.tasks import Run, perform
+from deap_transfer.study.workers import Cluster, Outcome, Processes, Task, cluster
 
 MAX_WORKERS = 1_024
 
@@ -65,26 +68,25 @@ def run_study(
     store.open()
 
     with ExitStack() as stack:
-        pool: Workers = stack.enter_context(closing(Processes(workers or joblib.cpu_count())))
+        local = stack.enter_context(closing(Processes(workers or joblib.cpu_count())))
         try:
-            plan = Plan(study, pool)
+            schedule = Schedule(study, local)
         except InputError as error:
             raise InputError(str(error), path) from None
-        if scheduler:
-            pool = stack.enter_context(cluster(scheduler))
-        _warn_of_changes(store, plan)
-        store.save_outline(plan.outline)
+        pool = stack.enter_context(cluster(scheduler)) if scheduler else local
+        _warn_of_changes(store.cells(), schedule.outline.cells)
+        store.save_outline(schedule.outline)
         runner = _Runner(store, pool, on_progress or (lambda progress: None))
-        runner.complete(plan.targets)
+        runner.complete(schedule.targets)
     return Results(store.bundle(), failures=runner.failures)
 
 
-def _warn_of_changes(store: Store, plan: Plan) -> None:
-    before = {(cell.scenario, cell.method): cell.key for cell in store.cells()}
-    changed = [c for c in plan.outline.cells if before.get((c.scenario, c.method), c.key) != c.key]
+def _warn_of_changes(old: list[Cell], new: list[Cell]) -> None:
+    keys = {(cell.scenario, cell.method): cell.key for cell in old}
+    changed = [cell for cell in new if keys.get((cell.scenario, cell.method), cell.key) != cell.key]
     if changed:
         warnings.warn(
-            f"settings or files have changed for {len(changed)} of the {len(plan.outline.cells)} "
+            f"settings or files have changed for {len(changed)} of the {len(new)} "
             f"pairs of scenario and method, such as {changed[0].method!r} on "
             f"{changed[0].scenario!r}; their earlier runs are kept on disk but left out",
             TransferWarning,
@@ -92,60 +94,57 @@ def _warn_of_changes(store: Store, plan: Plan) -> None:
         )
 
 
+@dataclass
 class _Runner:
-    def __init__(self, store: Store, pool: Workers, report: Callable[[Progress], None]) -> None:
-        self._store, self._pool, self._report = store, pool, report
-        self._warned: set[str] = set()
-        self.failures: list[Failure] = []
+    store: Store
+    pool: Processes | Cluster
+    report: Callable[[Progress], None]
+    warned: set[str] = field(default_factory=set)
+    failures: list[Failure] = field(default_factory=list)
 
-    def complete(self, targets: Iterable[Target]) -> None:
-        missing = [target for target in targets if not self._is_stored(target)]
-        sources: dict[tuple[str, int], Source] = {}
-        for source in (source for target in missing for source in target.sources):
-            known = (source.key, source.run) in sources
-            if (source.history or not known) and not self._has_archive(source):
-                sources[source.key, source.run] = source
+    def complete(self, targets: Iterable[Run]) -> None:
+        missing = [run for run in targets if not self._is_stored(run)]
+        sources: dict[tuple[str, int], Run] = {}
+        for run in (source for target in missing for source in target.sources):
+            if (run.full or (run.key, run.number) not in sources) and not self._archive(run):
+                sources[run.key, run.number] = run
         self._stage("Sources", list(sources.values()))
         # A source that failed has been reported; what depends on it stays missing.
-        ready = [target for target in missing if all(map(self._has_archive, target.sources))]
-        self._stage("First generations", [target for target in ready if not target.full])
-        self._stage("Full runs", [target for target in ready if target.full])
+        ready = [run for run in missing if all(map(self._archive, run.sources))]
+        self._stage("First generations", [run for run in ready if not run.full])
+        self._stage("Full runs", [run for run in ready if run.full])
 
-    def _is_stored(self, target: Target) -> bool:
-        record = self._store.record(target.key, target.run)
-        return record is not None and (record.complete or not target.full)
+    def _is_stored(self, run: Run) -> bool:
+        record = self.store.record(run.key, run.number)
+        return record is not None and (record.complete or not run.full)
 
-    def _has_archive(self, source: Source) -> bool:
-        return self._store.archive(source.key, source.run, history=source.history) is not None
+    def _archive(self, source: Run) -> Path | None:
+        return self.store.archive(source.key, source.number, history=source.full)
 
-    def _stage(self, name: str, jobs: list[Source] | list[Target]) -> None:
-        if not jobs:
+    def _stage(self, name: str, runs: list[Run]) -> None:
+        if not runs:
             return
-        self._report(Progress(name, 0, len(jobs)))
-        for done, (job, outcome) in enumerate(self._pool.run(self._tasks(jobs)), start=1):
-            self._keep(job, outcome)
-            self._report(Progress(name, done, len(jobs)))
+        self.report(Progress(name, 0, len(runs)))
+        tasks = ((run, self._task(run)) for run in runs)
+        for done, (run, outcome) in enumerate(self.pool.run(tasks), start=1):
+            self._keep(run, outcome)
+            self.report(Progress(name, done, len(runs)))
 
-    def _tasks(self, jobs: Iterable[Source | Target]) -> Iterator[tuple[Source | Target, Task]]:
-        for job in jobs:
-            if isinstance(job, Source):
-                yield job, partial(train_source, job.training)
-            else:
-                paths = (self._store.archive(s.key, s.run, history=s.history) for s in job.sources)
-                archives = [path.read_bytes() for path in paths if path]
-                yield job, partial(train_target, job.training, job.method, archives, job.full)
+    def _task(self, run: Run) -> Task:
+        paths = map(self._archive, run.sources)
+        return partial(perform, run, [path.read_bytes() for path in paths if path])
 
-    def _keep(self, job: Source | Target, outcome: Outcome) -> None:
+    def _keep(self, run: Run, outcome: Outcome) -> None:
         if outcome.error is not None:
-            details = self._store.failure_path(job.key, job.run)
+            details = self.store.failure_path(run.key, run.number)
             write_atomically(details, outcome.traceback or outcome.error)
-            method = job.method.name if isinstance(job, Target) else None
-            self.failures.append(Failure(job.scenario, method, job.run, outcome.error, details))
-        elif isinstance(job, Source):
-            self._store.save_archive(job.key, job.run, outcome.value, history=job.history)
+            method = run.method.name if run.method else None
+            self.failures.append(Failure(run.scenario, method, run.number, outcome.error, details))
+        elif run.method is None:
+            self.store.save_archive(run.key, run.number, outcome.value, history=run.full)
         else:
-            self._store.save_record(job.key, job.run, outcome.value)
+            self.store.save_record(run.key, run.number, outcome.value)
         for message in outcome.warnings:
-            if message not in self._warned:
-                self._warned.add(message)
-                warnings.warn(f"{job.scenario}: {message}", TransferWarning, stacklevel=2)
+            if message not in self.warned:
+                self.warned.add(message)
+                warnings.warn(f"{run.scenario}: {message}", TransferWarning, stacklevel=2)

@@ -56,7 +56,7 @@ class Scenario(_Section):
     full_runs: FullRuns | None = None
 
 
-class Method(_Section):
+class MethodSpec(_Section):
     """A way to train on the target. `name` is its label, and is the `method` unless given.
 
     The method ``retrain`` runs `retrain` in place of `train`, as does ``none`` with a `budget`.
@@ -84,6 +84,9 @@ class Method(_Section):
     @property
     def retrains(self) -> bool:
         return self.method.lower() == RETRAIN or self.budget is not None
+
+
+Method = MethodSpec  # its name in older pickles
 
 
 class Study(_Section):
@@ -114,7 +117,7 @@ class Study(_Section):
     name: Name = "Study"
     problem: str | Callable[..., Problem]
     scenarios: Annotated[list[Scenario], Field(min_length=1)]
-    methods: Annotated[list[Method], Field(min_length=1)]
+    methods: Annotated[list[MethodSpec], Field(min_length=1)]
     runs: Runs = 30
     full_runs: FullRuns | None = None
     seed: Annotated[int, Field(ge=0)] = 0
@@ -171,7 +174,7 @@ class Study(_Section):
                 )
         return self
 
-    def settings_for(self, method: Method | None) -> Settings:
+    def settings_for(self, method: MethodSpec | None) -> Settings:
         """Return the GP settings of a method's target runs or, for None, of the source runs."""
         table: dict[str, Any] = self.settings | (
             method.settings if method else self.source_settings
@@ -214,7 +217,7 @@ def _explain(error: ValidationError) -> str:
     steps = fault["loc"][:1] if fault["loc"][0] == "problem" else fault["loc"]
     *within, last = (f"entry {step + 1}" if isinstance(step, int) else step for step in steps)
     if fault["type"] == "extra_forbidden":
-        sections: Mapping[object, type[BaseModel]] = {"scenarios": Scenario, "methods": Method}
+        sections: Mapping[object, type[BaseModel]] = {"scenarios": Scenario, "methods": MethodSpec}
         keys = sections[within[0]].model_fields if within else Study.model_fields
         message = _unknown("key", last, [key for key in keys if key != "folder"])
     elif fault["type"] == "missing":

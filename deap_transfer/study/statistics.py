@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +11,6 @@ from scipy import special, stats
 ALPHA = 0.05
 # Up to here the exact distribution is cheap, and its counts of sign patterns fit in a float.
 MAX_EXACT_PAIRS = 200
-
-
-class Interval(NamedTuple):
-    mean: float
-    low: float
-    high: float
 
 
 def signed_rank_p(first: ArrayLike, second: ArrayLike) -> float:
@@ -82,16 +75,16 @@ def rank_biserial(first: ArrayLike, second: ArrayLike) -> float:
     return float(np.sign(gains) @ ranks / ranks.sum()) if len(gains) else 0.0
 
 
-def mean_interval(values: ArrayLike) -> Interval:
+def mean_interval(values: ArrayLike) -> tuple[float, float, float]:
     """Return the mean and its 95% interval by Student's t. One value has no interval."""
     sample = np.asarray(values, float)
     with np.errstate(invalid="ignore", over="ignore"):
         mean, count = float(sample.mean()), len(sample)
         if count < 2:
-            return Interval(mean, math.nan, math.nan)
+            return mean, math.nan, math.nan
         error = sample.std(ddof=1) / math.sqrt(count)
         margin = float(special.stdtrit(count - 1, 1 - ALPHA / 2) * error)
-    return Interval(mean, mean - margin, mean + margin)
+    return mean, mean - margin, mean + margin
 
 
 def _nan_last(values: ArrayLike) -> np.ndarray:

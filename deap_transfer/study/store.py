@@ -7,7 +7,7 @@ from pathlib import Path
 
 from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.io.files import StrPath, write_atomically
-from deap_transfer.study.records import FORMAT, Bundle, Cell, Outline, Record
+from deap_transfer.study.records import FORMAT, Bundle, Cell, Outline, RunRecord
 
 BUNDLE = "results.json.gz"
 
@@ -46,18 +46,18 @@ class Store:
     def save_outline(self, outline: Outline) -> None:
         write_atomically(self._outline, outline.model_dump_json(indent=1))
 
-    def record(self, key: str, run: int) -> Record | None:
+    def record(self, key: str, run: int) -> RunRecord | None:
         """Return a stored run, or None if it is missing or damaged."""
         path = self._record_path(key, run)
         if not path.exists():
             return None
         try:
-            return FORMAT.load(path, Record)
+            return FORMAT.load(path, RunRecord)
         except InputError as error:
             warnings.warn(f"{error}; the run counts as missing", TransferWarning, stacklevel=2)
             return None
 
-    def save_record(self, key: str, run: int, record: Record) -> None:
+    def save_record(self, key: str, run: int, record: RunRecord) -> None:
         write_atomically(self._record_path(key, run), record.model_dump_json())
         self.failure_path(key, run).unlink(missing_ok=True)
 
@@ -77,7 +77,7 @@ class Store:
     def bundle(self) -> Bundle:
         """Gather the runs that the outline asks for, and no others."""
         outline = self.outline()
-        records: dict[str, dict[int, Record]] = {}
+        records: dict[str, dict[int, RunRecord]] = {}
         for cell in outline.cells:
             found = {run: self.record(cell.key, run) for run in range(cell.runs)}
             records.setdefault(cell.key, {}).update({n: r for n, r in found.items() if r})

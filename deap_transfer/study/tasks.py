@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from deap import gp
@@ -24,9 +23,9 @@ from deap_transfer.search.problem import Problem
 from deap_transfer.search.retraining.plan import DEFAULT_BUDGET
 from deap_transfer.search.settings import Settings
 from deap_transfer.search.training import train
-from deap_transfer.study.recipes import Recipe, digest
-from deap_transfer.study.records import Record
-from deap_transfer.study.spec import Method
+from deap_transfer.study.recipes import PortableProblem, digest
+from deap_transfer.study.records import RunRecord
+from deap_transfer.study.spec import MethodSpec
 from deap_transfer.trees.randomness import seeded
 
 PROBE = Settings(population=20, generations=1, elites=1, samples=2)
@@ -35,38 +34,44 @@ MAX_BUILT_PROBLEMS = 32
 _built: dict[str, Problem] = {}
 
 
-@dataclass(frozen=True)
-class Training:
-    """One GP run, but for what it inherits."""
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One GP run of a study, stored under its `key` and `number`.
 
-    recipe: Recipe
+    A source run has no `method`; if it is `full`, its archive holds every generation.
+    A run on a target stops after generation 0 unless it is `full`.
+    """
+
+    key: str
+    number: int
+    scenario: str
+    problem: PortableProblem
     settings: Settings
     seed: int
+    full: bool
+    method: MethodSpec | None = None
+    sources: tuple[Run, ...] = ()
 
 
-def train_source(run: Training) -> bytes:
-    """Return the run's archive, as the content of a file."""
-    with _all_seeded(run.seed):
-        problem = replace(_problem(run.recipe), test_costs=None)
-        result = Job(run.settings, run.seed).run(problem)
-    path = _home() / ".archive.json.gz"
-    result.archive.save(path)
-    return path.read_bytes()
-
-
-def train_target(run: Training, method: Method, archives: Sequence[bytes], full: bool) -> Record:
-    """Train with a method, then test each generation's best tree."""
-    problem = _problem(run.recipe)
+def perform(run: Run, archives: Sequence[bytes]) -> RunRecord | bytes:
+    """Return a target run's record, or a source run's archive as the content of a file."""
+    problem = _problem(run.problem)
+    untested = replace(problem, test_costs=None)
     sources = [_archive(content) for content in archives]
-    settings = replace(run.settings, keep=1, generations=run.settings.generations if full else 1)
     with _all_seeded(run.seed):
+        if run.method is None:
+            settings = replace(run.settings, keep=None if run.full else 1)
+            Job(settings, run.seed).run(untested).archive.save(path := _home() / ".archive.json.gz")
+            return path.read_bytes()
+        generations = run.settings.generations if run.full else 1
+        settings = replace(run.settings, keep=1, generations=generations)
         start = time.process_time()
-        result = _job(method, settings, run.seed).run(replace(problem, test_costs=None), sources)
+        result = _job(run.method, settings, run.seed).run(untested, sources)
         seconds = time.process_time() - start
         *curve, final = _test_costs(problem, [*result.champions, result.best])
-    return Record(
+    return RunRecord(
         seed=run.seed,
-        complete=method.retrains or settings.generations == run.settings.generations,
+        complete=run.method.retrains or generations == run.settings.generations,
         test=curve,
         policy=str(result.best),
         test_cost=final,
@@ -75,21 +80,21 @@ def train_target(run: Training, method: Method, archives: Sequence[bytes], full:
     )
 
 
-def _job(method: Method, settings: Settings, seed: int) -> Job:
+def _job(method: MethodSpec, settings: Settings, seed: int) -> Job:
     if method.retrains:
         return Job(settings, seed, budget=method.budget or DEFAULT_BUDGET)
     return Job(settings, seed, method.method, method.options, method.fraction)
 
 
-def check_problem(recipe: Recipe, is_target: bool) -> str:
+def check_problem(portable: PortableProblem, is_target: bool) -> str:
     """Build a problem, and return a digest that changes when the problem does."""
-    problem = _problem(recipe)
+    problem = _problem(portable)
     if is_target and problem.test_costs is None:
         raise InputError("a study compares test costs, but this problem has no test_costs")
-    if not recipe.opaque:
-        return recipe.key
+    if not portable.opaque:
+        return portable.key
     # There is no file to take a digest of, so see how the code scores a few fixed trees.
-    seen: list[object] = [recipe.key, sorted(problem.pset.mapping)]
+    seen: list[object] = [portable.key, sorted(problem.pset.mapping)]
     with _all_seeded(0), suppress(Exception):  # The runs report a problem that fails.
         result = train(problem, PROBE, seed=0)
         costs = [*result.logbook.select("best"), *result.logbook.select("mean"), result.test_cost]
@@ -97,20 +102,13 @@ def check_problem(recipe: Recipe, is_target: bool) -> str:
     return digest(seen)
 
 
-def check_method(method: Method, source: Training) -> bool:
+def check_method(method: MethodSpec, source: PortableProblem, settings: Settings) -> bool:
     """Try a method's options on random trees. Return whether it needs every generation."""
     if method.retrains:
         return True
-    _job(method, source.settings, source.seed).transfer([_stand_in_archive(source)])
+    noise = Problem(_problem(source).pset, lambda trees, rng, n: rng.random((len(trees), n)))
+    _job(method, settings, 0).transfer([train(noise, settings, generations=1).archive])
     return needs_history(method.method)
-
-
-def _stand_in_archive(source: Training) -> Archive:
-    def noise(trees: Sequence[gp.PrimitiveTree], rng: np.random.Generator, count: int) -> Any:
-        return rng.random((len(trees), count))
-
-    problem = Problem(_problem(source.recipe).pset, noise)
-    return train(problem, replace(source.settings, generations=1), seed=source.seed).archive
 
 
 def _test_costs(problem: Problem, trees: Sequence[gp.PrimitiveTree]) -> list[float]:
@@ -122,18 +120,18 @@ def _test_costs(problem: Problem, trees: Sequence[gp.PrimitiveTree]) -> list[flo
     return [float(costs[text]) for text in texts]
 
 
-def _problem(recipe: Recipe) -> Problem:
-    if recipe.key not in _built:
+def _problem(portable: PortableProblem) -> Problem:
+    if portable.key not in _built:
         if len(_built) == MAX_BUILT_PROBLEMS:
             del _built[next(iter(_built))]
         try:
             with _all_seeded(0):
-                _built[recipe.key] = recipe.build(_home())
+                _built[portable.key] = portable.build(_home())
         except InputError as error:
             # The user knows a file by its name, not by where this worker has put it.
             unpacked = re.escape(str(_home() / ".inputs")) + r"[\\/]\w+[\\/]"
             raise InputError(re.sub(unpacked, "", str(error))) from error
-    return _built[recipe.key]
+    return _built[portable.key]
 
 
 @lru_cache(maxsize=2)

@@ -23,7 +23,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from importlib.metadata import version
 from itertools import islice
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import cloudpickle
 import joblib
@@ -50,11 +50,6 @@ class Outcome(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-class Workers(Protocol):
-    def run(self, tasks: Iterable[tuple[Label, Task]]) -> Iterator[tuple[Label, Outcome]]:
-        """Yield the outcomes as they come. Tasks are taken only as workers become free."""
-
-
 class Processes:
     """Worker processes on this machine, started as they are needed."""
 
@@ -64,6 +59,8 @@ class Processes:
         self._started: list[ProcessPoolExecutor] = []
 
     def run(self, tasks: Iterable[tuple[Label, Task]]) -> Iterator[tuple[Label, Outcome]]:
+        """Yield the outcomes as they come. Tasks are taken only as workers become free."""
+
         def labelled(label: Label, task: Task) -> tuple[Label, Outcome]:
             return label, self.call(_pickled(task))
 

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from deap_transfer.study import Results
-from deap_transfer.study.records import Bundle, Cell, Outline, Record
+from deap_transfer.study.records import Bundle, Cell, Outline, RunRecord
 from deap_transfer.study.report import TABLES
 
 SETTINGS = {"population": 16, "generations": 3, "elites": 2, "tournament_size": 3, "samples": 3}
@@ -71,7 +71,7 @@ def results_of(scenarios, name="Study", test="signed-rank"):
 
 
 def _record(curve):
-    return Record(
+    return RunRecord(
         seed=0,
         complete=True,
         evaluations=[100 * (generation + 1) for generation in range(len(curve))],
