@@ -34,7 +34,7 @@ def toolbox(
     """
     settings = settings or Settings()
     routing = problem(instance, vehicles, **options)
-    pset, scorer = routing.pset, _Scorer(routing, seed, settings.samples)
+    pset, evaluator = routing.pset, _Evaluator(routing, seed, settings.samples)
     box = base.Toolbox()
     box.pset, box.Individual = pset, Individual
     box.register("expr", gp.genHalfAndHalf, pset, 1, min(5, settings.max_height))
@@ -45,9 +45,9 @@ def toolbox(
     box.register(
         "mutate", variation.mutate, expr=random_subtrees(pset), max_height=settings.max_height
     )
-    box.register("evaluate", scorer.evaluate)
-    box.register("resample", scorer.resample)
-    box.register("map", scorer.map)
+    box.register("evaluate", evaluator.evaluate)
+    box.register("resample", evaluator.resample)
+    box.register("map", evaluator.map)
     return box
 
 
@@ -56,7 +56,7 @@ def _population(pset: gp.PrimitiveSet, max_height: int, n: int) -> list[Individu
     return [Individual(new_tree()) for _ in range(n)]
 
 
-class _Scorer:
+class _Evaluator:
     def __init__(self, routing: Problem, seed: int, samples: int) -> None:
         self._routing, self._seed, self._samples, self._round = routing, seed, samples, 0
 

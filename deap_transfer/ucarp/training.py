@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,12 +16,12 @@ from deap_transfer.kernel.choices import choices
 from deap_transfer.search import training
 from deap_transfer.search.problem import Problem, Stream, Trees, sample_stream
 from deap_transfer.ucarp.formats.loading import load_instance
-from deap_transfer.ucarp.model.instance import Instance
-from deap_transfer.ucarp.model.samples import Samples, checked_samples
+from deap_transfer.ucarp.model.instance import Instance, checked_samples
+from deap_transfer.ucarp.model.samples import Samples
 from deap_transfer.ucarp.policies.primitives import LANGUAGE, primitive_set
 from deap_transfer.ucarp.policies.rules import RULES
 from deap_transfer.ucarp.simulation.evaluation import compiled_costs, plain_costs, runs_compiled
-from deap_transfer.ucarp.situations import WATCHED_RULES, typical_situations
+from deap_transfer.ucarp.situations import REFERENCE_RULES, typical_situations
 
 TEST_SAMPLES = 500
 _HELD_OUT_DAYS = 0.2
@@ -42,7 +43,7 @@ def split_days(days: Samples) -> tuple[Samples, Samples]:
     return days[:-held_out], days[-held_out:]
 
 
-class _Case:
+class _Scenario:
     """One instance with one fleet, and where its samples come from."""
 
     def __init__(self, instance: Instance, fleet: int | None, days: Samples | None) -> None:
@@ -63,32 +64,35 @@ class _Case:
     def scale(self) -> float:
         """What the nearest-neighbour rule costs when all goes as expected."""
         expected = Samples(self.instance.demand, self.instance.cost)
-        return (
-            compiled_costs(self.instance, [RULES["nearest"]], expected, self.fleet, 1).item() or 1
-        )
+        cost = compiled_costs(self.instance, [RULES["nearest"]], expected, self.fleet, 1)
+        return cost.item() or 1
 
 
-class _Routing:
-    """The costs of trees on one or several cases."""
+class _Scorer:
+    """The costs of trees on one or several scenarios."""
 
-    def __init__(self, cases: list[_Case], pset: gp.PrimitiveSetTyped, threads: int | None) -> None:
-        self._cases = cases
+    def __init__(
+        self, scenarios: list[_Scenario], pset: gp.PrimitiveSetTyped, threads: int | None
+    ) -> None:
+        self._scenarios = scenarios
         self.is_compiled = runs_compiled(pset)
         self._simulate: Any = partial(plain_costs, pset=pset)
         if self.is_compiled:
             self._simulate = partial(compiled_costs, threads=threads)
-        # Else the largest network would decide alone.
-        self._relative = len({case.instance for case in cases}) > 1
+        # Costs on several networks are scaled, or the largest would decide alone.
+        self._relative = len({scenario.instance for scenario in scenarios}) > 1
 
     def costs(self, trees: Trees, rng: np.random.Generator, count: int) -> np.ndarray:
-        return self._mean(trees, [case.draw(rng, count) for case in self._cases])
+        return self._mean(trees, [scenario.draw(rng, count) for scenario in self._scenarios])
 
     def test_costs(self, trees: Trees) -> np.ndarray:
-        return self._mean(trees, [case.test_days for case in self._cases]).mean(axis=1)
+        return self._mean(trees, [scenario.test_days for scenario in self._scenarios]).mean(axis=1)
 
     @cached_property
     def _situations(self) -> np.ndarray:
-        return np.hstack([typical_situations(case.instance, case.fleet) for case in self._cases])
+        return np.hstack(
+            [typical_situations(scenario.instance, scenario.fleet) for scenario in self._scenarios]
+        )
 
     def behaviour(self, trees: Trees) -> np.ndarray:
         forest, positions = LANGUAGE.encode(trees)
@@ -96,9 +100,9 @@ class _Routing:
 
     def _mean(self, trees: Trees, samples: list[Samples]) -> np.ndarray:
         costs = [
-            self._simulate(case.instance, trees, days, case.fleet)
-            / (case.scale if self._relative else 1)
-            for case, days in zip(self._cases, samples, strict=True)
+            self._simulate(scenario.instance, trees, days, scenario.fleet)
+            / (scenario.scale if self._relative else 1)
+            for scenario, days in zip(self._scenarios, samples, strict=True)
         ]
         return np.mean(costs, axis=0)
 
@@ -149,17 +153,12 @@ def problem(
     if days is not None and len(instances) > 1:
         raise InputError("recorded days belong to one instance, not to several")
     pset = pset or primitive_set()
-    cases = [_Case(each, fleet, days) for each in instances for fleet in fleets]
-    routing = _Routing(cases, pset, threads)
+    scenarios = [_Scenario(each, fleet, days) for each in instances for fleet in fleets]
+    routing = _Scorer(scenarios, pset, threads)
+    basic = Problem(pset, routing.costs, routing.test_costs)
     if not routing.is_compiled:
-        return Problem(pset, routing.costs, routing.test_costs)
-    return Problem(
-        pset,
-        routing.costs,
-        routing.test_costs,
-        behaviour=routing.behaviour,
-        behaviour_cost=len(WATCHED_RULES),
-    )
+        return basic
+    return replace(basic, behaviour=routing.behaviour, behaviour_cost=len(REFERENCE_RULES))
 
 
 def _listed(name: str, value: Any) -> list[Any]:

@@ -11,8 +11,6 @@ from deap import gp
 from deap_transfer import ucarp
 from deap_transfer.errors import InputError
 from deap_transfer.trees.randomness import seeded
-from deap_transfer.ucarp.policies.formulas import MEANINGS
-from deap_transfer.ucarp.policies.primitives import TERMINALS
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -91,10 +89,6 @@ def test_a_tree_too_deep_for_pythons_parser_is_exported():
     nodes = ucarp.primitive_set().mapping
     tree = gp.PrimitiveTree([nodes["add"], nodes["CR"]] * 300 + [nodes["CFH"]])
     assert exported(tree)(CFH=0.5, CR=1) == 300.5
-
-
-def test_every_terminal_is_explained():
-    assert MEANINGS.keys() == TERMINALS.keys()
 
 
 def test_a_foreign_function_is_refused():

@@ -15,6 +15,7 @@ import deap_transfer as dt
 from deap_transfer import ucarp
 from deap_transfer.trees.randomness import seeded
 from deap_transfer.ucarp.policies.primitives import TERMINALS
+from deap_transfer.ucarp.simulation import layout, plain, pool
 
 ALL_TERMINALS = ucarp.primitive_set(list(TERMINALS))
 
@@ -178,3 +179,24 @@ def test_a_malformed_or_huge_tree_is_refused(town):
             ucarp.evaluate(town, [gp.PrimitiveTree(nodes), "CFH"], town.sample(1))
     with pytest.raises(dt.InputError, match="limit of 5,000"):
         ucarp.evaluate(town, [gp.PrimitiveTree([add, leaf] * 2500 + [leaf])], town.sample(1))
+
+
+def test_the_default_terminals_are_the_papers():
+    table_ii = "CFH CFR1 CR CTD CTT1 DEM DEM1 FRT FUT FULL RQ RQ1 SC DC"
+    assert " ".join(ucarp.primitive_set().arguments) == table_ii
+
+
+@pytest.mark.parametrize("name", TERMINALS)
+def test_both_simulators_compute_every_terminal(town, name):
+    day = town.sample(1)
+    assert ucarp.evaluate(town, name, day).item() == ucarp.simulate(town, name, day).total_cost
+
+
+def test_a_terminal_that_is_not_computed_is_an_error(monkeypatch):
+    town = ucarp.load_instance("town")
+    layout.layout_of(town).arcs.start[pool.AT.SC] = np.nan  # as it is before it is computed
+    monkeypatch.delitem(plain._TERMINALS, "SC")
+    with pytest.raises(NotImplementedError):
+        ucarp.evaluate(town, "add(CFH, SC)", town.sample(1))
+    with pytest.raises(KeyError, match="SC"):
+        ucarp.simulate(town, "add(CFH, SC)", town.sample(1))

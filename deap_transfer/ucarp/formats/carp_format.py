@@ -45,7 +45,7 @@ _MEANINGS = {_spelling(key): meaning for meaning, keys in KEYS.items() for key i
 
 
 @dataclass
-class _Listing:
+class _CarpFile:
     """What a file has said so far. Each number is checked as it arrives."""
 
     path: StrPath
@@ -147,12 +147,12 @@ def read_carp(path: StrPath) -> Instance:
     text = read_text(path, MAX_BYTES)
     if not text.strip():
         raise InputError("the file is empty", path)
-    listing = _Listing(path)
+    carp = _CarpFile(path)
     body = dropwhile(lambda line: _is_title(line[1]), _lines(text, path))
     first = list(islice(body, 1))
     is_numeric = first and first[0][1].isdecimal()
-    (_read_numeric if is_numeric else _read_keyed)(chain(first, body), listing)
-    return listing.instance()
+    (_read_numeric if is_numeric else _read_keyed)(chain(first, body), carp)
+    return carp.instance()
 
 
 def _is_title(text: str) -> bool:
@@ -167,45 +167,45 @@ def _lines(text: str, path: StrPath) -> Iterator[tuple[int, str]]:
             yield line, content
 
 
-def _read_keyed(lines: _Lines, listing: _Listing) -> None:
+def _read_keyed(lines: _Lines, carp: _CarpFile) -> None:
     section = None
     for line, text in lines:
         key, colon, value = text.partition(":")
         meaning = _MEANINGS.get(_spelling(key))
         if meaning == "name":
-            listing.name = value.strip()
+            carp.name = value.strip()
         elif meaning in _NUMBER_KEYS:
-            listing.set(meaning, value.strip(), line)
+            carp.set(meaning, value.strip(), line)
         elif meaning:
             section = meaning
-        elif not colon and listing.numbers and _may_be_edge(text, listing):
-            listing.add_edge(text, line)
-            if section == "task list" and text[0] == "(" and listing.edges[-1].demand is None:
-                raise InputError("this task has no demand", listing.path, line)
-    if not listing.numbers:
+        elif not colon and carp.numbers and _may_be_edge(text, carp):
+            carp.add_edge(text, line)
+            if section == "task list" and text[0] == "(" and carp.edges[-1].demand is None:
+                raise InputError("this task has no demand", carp.path, line)
+    if not carp.numbers:
         raise InputError(
             "this is no CARP file: it has no keys such as VERTICES "
             "(the name of a street list must end in .csv)",
-            listing.path,
+            carp.path,
         )
 
 
-def _may_be_edge(text: str, listing: _Listing) -> bool:
+def _may_be_edge(text: str, carp: _CarpFile) -> bool:
     """Titles, column headings, rules and END are passed over, but no broken row of the list."""
-    return bool(re.search(r"\d", text) if listing.edges else re.match(r"[(\d]", text))
+    return bool(re.search(r"\d", text) if carp.edges else re.match(r"[(\d]", text))
 
 
-def _read_numeric(lines: _Lines, listing: _Listing) -> None:
+def _read_numeric(lines: _Lines, carp: _CarpFile) -> None:
     """Nodes, edges, the edge rows, vehicles, capacity, and bounds that we have no use for."""
-    listing.numbers["depot"] = 0
+    carp.numbers["depot"] = 0
     expected = ["nodes", "edges", "vehicles", "capacity"]
     for line, text in lines:
-        if " " in text or len(listing.edges) < listing.count("edges"):
+        if " " in text or len(carp.edges) < carp.count("edges"):
             if " " not in text:
-                listing.check_count("edges", len(listing.edges))
-            listing.add_edge(text, line)
+                carp.check_count("edges", len(carp.edges))
+            carp.add_edge(text, line)
         elif expected:
-            listing.set(expected.pop(0), text, line)
+            carp.set(expected.pop(0), text, line)
     if expected:
-        listing.check_count("edges", len(listing.edges))
-        raise InputError(f"the file ends before it gives the {expected[0]}", listing.path)
+        carp.check_count("edges", len(carp.edges))
+        raise InputError(f"the file ends before it gives the {expected[0]}", carp.path)

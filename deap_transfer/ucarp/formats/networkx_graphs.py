@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from deap_transfer.errors import InputError
 from deap_transfer.ucarp.formats.streets import smallest_fleet
-from deap_transfer.ucarp.model.instance import Edge, Instance, require_size
+from deap_transfer.ucarp.model.instance import UNCERTAINTY, Edge, Instance, require_size
 
 if TYPE_CHECKING:
     import networkx as nx
-
-_UNCERTAINTY = ("demand_sd", "cost_sd", "closure_probability")
 
 
 def from_networkx(
@@ -64,7 +62,7 @@ def from_networkx(
         name=graph.name or "graph",
         coordinates=places,
     )
-    return instance.with_uncertainty(**{name: graph.graph.get(name) for name in _UNCERTAINTY})
+    return instance.with_uncertainty(**{name: graph.graph.get(name) for name in UNCERTAINTY})
 
 
 def to_networkx(instance: Instance) -> nx.MultiGraph:
@@ -78,7 +76,7 @@ def to_networkx(instance: Instance) -> nx.MultiGraph:
     graph = nx.MultiGraph(
         depot=instance.nodes[instance.depot],
         **{name: getattr(instance, name) for name in ("name", "capacity", "vehicles")},
-        **{name: getattr(instance, name) for name in _UNCERTAINTY},
+        **{name: getattr(instance, name) for name in UNCERTAINTY},
     )
     graph.add_nodes_from(instance.nodes)
     if instance.coordinates is not None:

@@ -71,13 +71,13 @@ def read_streets(
         coordinates=_coordinates(table, nodes, path),
         path=path,
     )
-    for doubt in _doubts(table, edges, capacity):
-        warnings.warn(f"{path}: {doubt}", TransferWarning, stacklevel=3)
+    for mistake in _likely_mistakes(table, edges, capacity):
+        warnings.warn(f"{path}: {mistake}", TransferWarning, stacklevel=3)
     return instance
 
 
-def _doubts(table: Table, edges: Sequence[Edge], capacity: float) -> Iterator[str]:
-    """What is allowed, but more likely a slip."""
+def _likely_mistakes(table: Table, edges: Sequence[Edge], capacity: float) -> Iterator[str]:
+    """Describe what the list may hold, but its author is unlikely to have meant."""
     for heading in filter(_ONE_WAY.match, table.unused):
         yield f"the column {heading!r} is not used; every street is two-way"
     tasks: dict[tuple[object, ...], int | None] = {}
@@ -123,14 +123,14 @@ class NodeFinder:
 
     def __init__(self, nodes: Iterable[Hashable]) -> None:
         self._exact = {str(node): node for node in nodes}
-        self._loose = {_loosely(text): node for text, node in self._exact.items()}
+        self._similar = {_normalised(text): node for text, node in self._exact.items()}
 
     def get(self, name: object) -> Hashable | None:
         text = str(name)
-        return self._exact[text] if text in self._exact else self._loose.get(_loosely(text))
+        return self._exact[text] if text in self._exact else self._similar.get(_normalised(text))
 
 
-def _loosely(name: str) -> str:
+def _normalised(name: str) -> str:
     whole = _WHOLE_NUMBER.fullmatch(name)
     if whole:
         return whole[1]
@@ -144,10 +144,10 @@ def _nodes(table: Table, path: StrPath) -> dict[str, Hashable]:
         lines.setdefault(row["from"], line)
         lines.setdefault(row["to"], line)
     if all(map(_WHOLE_NUMBER.fullmatch, lines)):
-        return {name: int(_loosely(name)) for name in lines}
+        return {name: int(_normalised(name)) for name in lines}
     spellings: dict[str, str] = {}
     for name, line in lines.items():
-        if (other := spellings.setdefault(_loosely(name), name)) != name:
+        if (other := spellings.setdefault(_normalised(name), name)) != name:
             raise InputError(
                 f"node {name!r} is spelled {other!r} on line {lines[other]}; "
                 "use one spelling or, for two nodes, names that differ more",

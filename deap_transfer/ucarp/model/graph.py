@@ -24,3 +24,18 @@ def _matrix(n_nodes: int, ends: np.ndarray, cost: np.ndarray) -> csr_matrix:
     by_cost = np.argsort(cost)
     pairs, cheapest = np.unique(np.sort(ends[by_cost], axis=1), axis=0, return_index=True)
     return csr_matrix((cost[by_cost][cheapest], tuple(pairs.T)), shape=(n_nodes, n_nodes))
+
+
+def must_stay_open(n_nodes: int, ends: np.ndarray, closing: np.ndarray) -> list[int]:
+    """The roads that stay open if each closes in file order, unless that splits the network.
+
+    Reopening them in reverse order, whenever that joins two parts, finds the same roads.
+    """
+    part = components(n_nodes, ends[~closing])
+    kept = []
+    for edge in np.flatnonzero(closing)[::-1]:
+        one, other = part[ends[edge]]
+        if one != other:
+            part[part == one] = other
+            kept.append(int(edge))
+    return kept

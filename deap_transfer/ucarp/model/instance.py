@@ -12,16 +12,20 @@ import numpy as np
 
 from deap_transfer.errors import InputError, require_count, require_share
 from deap_transfer.io.files import StrPath
-from deap_transfer.ucarp.model.graph import components
-from deap_transfer.ucarp.model.samples import MAX_LOADS_PER_TASK, Samples, draw_samples
+from deap_transfer.ucarp.model.graph import components, must_stay_open
+from deap_transfer.ucarp.model.samples import Sample, Samples
 
 # The simulators hold tables of nodes x nodes, with edges and tasks as 16-bit numbers.
 MAX_NODES = 15_000
 MAX_EDGES = 60_000
 MAX_TASKS = 15_000
 MAX_VEHICLES = 1_000
+# Each load is a trip to the depot, so this bounds the length of a simulation.
+MAX_LOADS_PER_TASK = 1_000
+MAX_SAMPLED_VALUES = 50_000_000
 # Sums of costs must stay finite.
 MAX_AMOUNT = 1e100
+UNCERTAINTY = ("demand_sd", "cost_sd", "closure_probability")
 
 
 class Edge(NamedTuple):
@@ -174,19 +178,29 @@ class Instance:
         closure_probability: float | None = None,
     ) -> Instance:
         """Return the same streets with other sampling settings. None keeps a setting."""
-        settings = {
-            "demand_sd": demand_sd,
-            "cost_sd": cost_sd,
-            "closure_probability": closure_probability,
-        }
-        changes: dict = {name: value for name, value in settings.items() if value is not None}
+        given = zip(UNCERTAINTY, (demand_sd, cost_sd, closure_probability), strict=True)
+        changes: dict = {name: value for name, value in given if value is not None}
         return replace(self, **changes) if changes else self
 
     def sample(self, count: int, seed: int | np.random.Generator | None = 0) -> Samples:
         """Draw `count` days: a demand and a deadheading cost for every edge."""
         if isinstance(seed, Integral):
             require_count("the seed", seed, least=0)
-        return draw_samples(self, count, np.random.default_rng(seed))
+        rng = np.random.default_rng(seed)
+        require_count("the number of samples", count, most=MAX_SAMPLED_VALUES // self.n_edges)
+        # Tasks draw first, so it does not matter where a file puts the other edges among them.
+        turn = np.argsort(np.argsort(~self.required, kind="stable"))
+        noise = rng.standard_normal((count, 2, self.n_edges))[..., turn]
+        demand = np.maximum(0.0, self.demand * (1 + self.demand_sd * noise[:, 0]))
+        cost = self.cost * (1 + self.cost_sd * noise[:, 1])
+        closing = cost < 0
+        if self.closure_probability:
+            closing |= rng.random(cost.shape)[:, turn] < self.closure_probability
+        for day in np.flatnonzero(closing.any(axis=1)):
+            cost[day, closing[day]] = np.inf
+            kept = must_stay_open(self.n_nodes, self.ends, closing[day])
+            cost[day, kept] = self.cost[kept]
+        return Samples(np.minimum(demand, MAX_LOADS_PER_TASK * self.capacity), cost)
 
     def fleet(self, vehicles: int | None) -> int:
         """Return `vehicles` once checked, or the instance's own number for None."""
@@ -200,6 +214,43 @@ class Instance:
             f"<Instance {self.name}: {self.n_nodes} nodes, {self.n_edges} edges, "
             f"{self.n_tasks} tasks, {self.vehicles} vehicles of capacity {self.capacity:g}>"
         )
+
+
+def checked_samples(instance: Instance, samples: Samples | Sample) -> Samples:
+    """Return `samples` as `Samples`, refusing any that a simulation could not finish."""
+    if not isinstance(samples, Samples | Sample):
+        raise InputError(f"expected Samples, such as instance.sample(5), not {samples!r:.40}")
+    days = Samples(*samples) if isinstance(samples, Sample) else samples
+    if days.demand.shape[1] != instance.n_edges:
+        raise InputError(
+            f"the samples have {days.demand.shape[1]} edges, "
+            f"but {instance.name} has {instance.n_edges}"
+        )
+
+    def describe(day: int, edge: int) -> str:
+        tail, head = (instance.nodes[node] for node in instance.ends[edge])
+        return f"sample {day}: edge ({tail}, {head})"
+
+    most = MAX_LOADS_PER_TASK * instance.capacity
+    for what, values, allowed, wanted in (
+        ("demand", days.demand, (days.demand >= 0) & (days.demand <= most), f"from 0 to {most:g}"),
+        ("cost", days.cost, days.cost >= 0, "0 or more (infinity closes the road)"),
+    ):
+        if not allowed.all():
+            day, edge = np.argwhere(~allowed)[0]
+            raise InputError(
+                f"{describe(day, edge)} has a {what} of {values[day, edge]:g}; it must be {wanted}"
+            )
+    closed = np.isinf(days.cost)
+    for day in np.flatnonzero(closed.any(axis=1)):
+        part = components(instance.n_nodes, instance.ends[~closed[day]])
+        cut_off = instance.required & (part[instance.ends] != part[instance.depot]).any(axis=1)
+        if cut_off.any():
+            raise InputError(
+                f"{describe(int(day), int(cut_off.argmax()))} is a task that closed roads cut off "
+                "from the depot"
+            )
+    return days
 
 
 def require_size(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,9 +49,6 @@ class Routes(Sequence[Route]):
 
     def __getitem__(self, index: Any) -> Any:
         return self.routes[index]
-
-    def __iter__(self) -> Iterator[Route]:
-        return iter(self.routes)
 
     def __len__(self) -> int:
         return len(self.routes)

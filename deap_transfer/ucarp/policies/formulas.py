@@ -11,25 +11,7 @@ from deap import gp
 import deap_transfer
 from deap_transfer.errors import InputError
 from deap_transfer.ucarp.policies.primitives import LANGUAGE, TERMINALS
-from deap_transfer.ucarp.policies.priorities import spelled_out
-
-MEANINGS = {
-    "CFH": "cost from here to the task",
-    "CFR1": "cost to the task from the nearest other vehicle that has room for it",
-    "CR": "cost from here to the depot",
-    "CTD": "cost from the task to the depot",
-    "CTT1": "cost from the task to the nearest other remaining task",
-    "DEM": "the task's expected demand",
-    "DEM1": "expected demand of the remaining task that is nearest to this one",
-    "FRT": "share of the tasks that remain",
-    "FUT": "share of the tasks that are unassigned",
-    "FULL": "the vehicle's load over its capacity",
-    "RQ": "the vehicle's remaining capacity",
-    "RQ1": "remaining capacity of the other vehicle that is nearest to the task",
-    "SC": "the task's serving cost",
-    "DC": "the task's expected deadheading cost",
-    "CFD": "cost from the depot to the task",
-}
+from deap_transfer.ucarp.policies.priorities import as_expression
 
 _SUM, _PRODUCT, _ATOM = range(3)
 _OPERATORS = {"add": ("+", _SUM), "sub": ("-", _SUM), "mul": ("*", _PRODUCT)}
@@ -89,7 +71,7 @@ def to_python(policy: gp.PrimitiveTree | str) -> str:
         f"def priority({', '.join([*used, '**unused'])}):",
         '    """Rank a candidate task in one direction. The lowest is served next; NaN ranks last.',
         "",
-        *(f"    {name}: {MEANINGS[name]}" for name in used),
+        *(f"    {name}: {TERMINALS[name][1]}" for name in used),
         '    """',
         *(f"    {name} = {text}" for text, name in parts.items()),
         f"    return {result}",
@@ -103,7 +85,7 @@ def to_python(policy: gp.PrimitiveTree | str) -> str:
 def _symbols(policy: gp.PrimitiveTree | str) -> list[str | float]:
     """The tree in prefix order, as names and numbers."""
     if isinstance(policy, str):
-        policy = deap_transfer.parse(str(spelled_out(policy)), LANGUAGE.pset)
+        policy = deap_transfer.parse(str(as_expression(policy)), LANGUAGE.pset)
     if not isinstance(policy, list):
         raise InputError("only a tree, an expression or a rule can be written out")
     symbols = [node.name if node.arity else node.value for node in policy]

@@ -9,33 +9,36 @@ from deap import gp
 from deap_transfer.errors import InputError
 from deap_transfer.kernel import Language, Varies, arithmetic_set
 
+# What each terminal varies with, and what it means. Each simulator computes it under this name.
 TERMINALS = {
-    "CFH": Varies.BY_BOTH,  # cost from here to the task
-    "CFR1": Varies.BY_BOTH,  # cost from the closest other vehicle that has room for it
-    "CR": Varies.BY_DECISION,  # cost from here to the depot, to refill
-    "CTD": Varies.BY_CANDIDATE,  # cost from the task to the depot
-    "CTT1": Varies.BY_BOTH,  # cost from the task to the closest remaining task
-    "DEM": Varies.BY_CANDIDATE,  # expected demand
-    "DEM1": Varies.BY_BOTH,  # expected demand of that closest task
-    "FRT": Varies.BY_DECISION,  # fraction of the tasks that remain
-    "FUT": Varies.BY_DECISION,  # fraction of the tasks that are unassigned
-    "FULL": Varies.BY_DECISION,  # load over capacity
-    "RQ": Varies.BY_DECISION,  # remaining capacity
-    "RQ1": Varies.BY_BOTH,  # remaining capacity of the closest other vehicle
-    "SC": Varies.BY_CANDIDATE,  # serving cost
-    "DC": Varies.BY_CANDIDATE,  # expected deadheading cost
-    "CFD": Varies.BY_CANDIDATE,  # cost from the depot to the task
+    "CFH": (Varies.BY_BOTH, "cost from here to the task"),
+    "CFR1": (Varies.BY_BOTH, "cost to the task from the nearest other vehicle with room for it"),
+    "CR": (Varies.BY_DECISION, "cost from here to the depot"),
+    "CTD": (Varies.BY_CANDIDATE, "cost from the task to the depot"),
+    "CTT1": (Varies.BY_BOTH, "cost from the task to the nearest other remaining task"),
+    "DEM": (Varies.BY_CANDIDATE, "the task's expected demand"),
+    "DEM1": (Varies.BY_BOTH, "expected demand of the remaining task that is nearest to this one"),
+    "FRT": (Varies.BY_DECISION, "share of the tasks that remain"),
+    "FUT": (Varies.BY_DECISION, "share of the tasks that are unassigned"),
+    "FULL": (Varies.BY_DECISION, "the vehicle's load over its capacity"),
+    "RQ": (Varies.BY_DECISION, "the vehicle's remaining capacity"),
+    "RQ1": (Varies.BY_BOTH, "remaining capacity of the other vehicle that is nearest to the task"),
+    "SC": (Varies.BY_CANDIDATE, "the task's serving cost"),
+    "DC": (Varies.BY_CANDIDATE, "the task's expected deadheading cost"),
+    "CFD": (Varies.BY_CANDIDATE, "cost from the depot to the task"),
 }
-# The paper's Table II lacks CFD, though its example tree has it.
-DEFAULT_TERMINALS = tuple(name for name in TERMINALS if name != "CFD")
-LANGUAGE = Language(TERMINALS)
+# The paper's Table II. It lacks CFD, though the paper's example tree has it.
+DEFAULT_TERMINALS = (
+    "CFH", "CFR1", "CR", "CTD", "CTT1", "DEM", "DEM1", "FRT", "FUT", "FULL", "RQ", "RQ1", "SC", "DC"
+)  # fmt: skip
+LANGUAGE = Language({name: varies for name, (varies, _) in TERMINALS.items()})
 
 
 def primitive_set(terminals: Sequence[str] = DEFAULT_TERMINALS) -> gp.PrimitiveSet:
     """Return a new primitive set for routing policies.
 
     It has `add`, `sub`, `mul`, protected `div`, `min` and `max`, the constant `ERC`, and the
-    `terminals` as its arguments: by default the paper's, which are all but `CFD`.
+    `terminals` as its arguments: by default the paper's fourteen.
     """
     require_terminals(terminals)
     return arithmetic_set("policy", terminals)

@@ -12,12 +12,8 @@ from deap import gp
 from deap_transfer.archive import Record, Tree
 from deap_transfer.errors import InputError
 from deap_transfer.trees.parsing import parse
-from deap_transfer.ucarp.policies.primitives import (
-    DEFAULT_TERMINALS,
-    LANGUAGE,
-    TERMINALS,
-    require_terminals,
-)
+from deap_transfer.ucarp.policies import primitives
+from deap_transfer.ucarp.policies.primitives import LANGUAGE, TERMINALS, require_terminals
 from deap_transfer.ucarp.policies.rules import RULES
 
 Policy: TypeAlias = str | gp.PrimitiveTree | Record | Tree | Callable[..., float]
@@ -30,7 +26,7 @@ class Priority(NamedTuple):
     function: Callable[..., float]
 
 
-def spelled_out(policy: Policy) -> Any:
+def as_expression(policy: Policy) -> Any:
     """Replace a rule's name, or a tree from an archive, with its expression."""
     if isinstance(policy, Record | Tree):
         return str(policy)
@@ -39,7 +35,7 @@ def spelled_out(policy: Policy) -> Any:
 
 def as_priority(policy: Policy, pset: gp.PrimitiveSetTyped | None) -> Priority:
     """Make any policy callable, without `eval`."""
-    policy, pset = spelled_out(policy), pset or LANGUAGE.pset
+    policy, pset = as_expression(policy), pset or LANGUAGE.pset
     if isinstance(policy, str):
         return _from_tree(parse(policy, pset), pset)
     if isinstance(policy, list):
@@ -83,7 +79,7 @@ def _from_callable(policy: Callable[..., float]) -> Priority:
         return Priority(names, lambda *values: call(**dict(zip(names, values, strict=True))))
 
     if inspect.Parameter.VAR_POSITIONAL in kinds:
-        return Priority(DEFAULT_TERMINALS, policy)
+        return Priority(primitives.DEFAULT_TERMINALS, policy)
     if len(wanted) == 1 and wanted[0].upper() not in TERMINALS:
         return by_name(list(TERMINALS), lambda **values: policy(SimpleNamespace(**values)))
     require_terminals([name.upper() for name in wanted])

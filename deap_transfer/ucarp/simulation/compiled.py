@@ -12,19 +12,7 @@ from deap_transfer.kernel import Forest, Program, inline, jit, reads
 from deap_transfer.kernel.lanes import store
 from deap_transfer.ucarp.simulation import pool as pools
 from deap_transfer.ucarp.simulation.paths import Roads, plan_detour
-from deap_transfer.ucarp.simulation.pool import (
-    CFR1,
-    CR,
-    FRT,
-    FULL,
-    FUT,
-    KEY,
-    REACH,
-    RQ,
-    RQ1,
-    Arcs,
-    Pool,
-)
+from deap_transfer.ucarp.simulation.pool import AT, KEY, RANK, REACH, Arcs, Pool
 
 
 class Layout(NamedTuple):
@@ -57,7 +45,7 @@ _VEHICLE = np.dtype(
         ("clock", np.float64),
     ]
 )
-_TALLY = np.dtype([(name, np.int64) for name in ("unassigned_arcs", "remaining", "known_closed")])
+_COUNTS = np.dtype([(name, np.int64) for name in ("unassigned_arcs", "remaining", "known_closed")])
 
 
 class Day(NamedTuple):
@@ -68,10 +56,10 @@ class Day(NamedTuple):
     demand: np.ndarray
     cost: np.ndarray
     has_closures: bool
-    tally: np.ndarray  # one record
+    counts: np.ndarray  # one record
     vehicles: np.ndarray
     loads: np.ndarray
-    turns: np.ndarray  # each vehicle's clock, or infinity once it is finished
+    next_turns: np.ndarray  # each vehicle's clock, or infinity once it is finished
     known_closed: np.ndarray
     detours: np.ndarray
 
@@ -83,6 +71,7 @@ def simulate_block(
     fleet: int,
     demands: np.ndarray,
     costs: np.ndarray,
+    has_closures: np.ndarray,
     totals: np.ndarray,
     first_tree: int,
     end_tree: int,
@@ -94,6 +83,8 @@ def simulate_block(
     bench = kernel.new_workbench(forest, REACH + fleet)
     registers = kernel.new_registers(bench, n_arcs)
     rows, columns = registers.shape
+    for terminal in range(RANK):
+        registers[terminal, 0] = np.nan  # until it is computed
     full_pool = Pool(
         registers,
         np.zeros(columns, np.uint32),
@@ -103,35 +94,29 @@ def simulate_block(
         np.zeros(n_arcs, np.uint32),
         np.zeros(rows, np.uint32),
     )
-    tally, vehicles = np.empty(1, _TALLY), np.empty(fleet, _VEHICLE)
-    loads, turns = np.zeros(fleet), np.zeros(fleet)
+    counts, vehicles = np.empty(1, _COUNTS), np.empty(fleet, _VEHICLE)
+    loads, next_turns = np.zeros(fleet), np.zeros(fleet)
     known_closed = np.zeros(costs.shape[1], np.bool_)
     detours = np.empty((fleet, n_nodes), np.uint16)
     for tree in range(first_tree, end_tree):
         program = kernel.assemble(forest, tree, bench, registers)
-        pool = pools.fitted_to(full_pool, program, fleet)
+        pool = pools.for_program(full_pool, program, fleet)
         for sample in range(first_sample, end_sample):
-            demand, cost = demands[sample], costs[sample]
             day = Day(
-                program, pool, demand, cost, _has_closures(cost),
-                tally, vehicles, loads, turns, known_closed, detours,
+                program, pool, demands[sample], costs[sample], has_closures[sample],
+                counts, vehicles, loads, next_turns, known_closed, detours,
             )  # fmt: skip
             totals[tree, sample] = _run(layout, day)
-
-
-@inline
-def _has_closures(cost: np.ndarray) -> bool:
-    closed = False
-    for edge in range(len(cost)):
-        closed |= cost[edge] == np.inf
-    return closed
+        for terminal in range(RANK):
+            if reads(program, terminal) and np.isnan(registers[terminal, 0]):
+                raise NotImplementedError("the compiled simulator does not compute a terminal")
 
 
 @inline
 def _run(layout: Layout, day: Day) -> float:
     _start(layout, day)
     while True:
-        me = _next_to_act(day.turns)
+        me = _next_to_act(day.next_turns)
         if me < 0:
             break
         _act(layout, day, np.uint32(me))
@@ -144,23 +129,23 @@ def _run(layout: Layout, day: Day) -> float:
 @inline
 def _start(layout: Layout, day: Day) -> None:
     pools.fill(day.pool, layout.arcs, day.program, len(day.vehicles))
-    tally, n_arcs = day.tally[0], len(layout.arcs.tail)
-    tally.unassigned_arcs, tally.remaining, tally.known_closed = n_arcs, n_arcs // 2, 0
+    counts, n_arcs = day.counts[0], len(layout.arcs.tail)
+    counts.unassigned_arcs, counts.remaining, counts.known_closed = n_arcs, n_arcs // 2, 0
     for me in range(len(day.vehicles)):
         vehicle = day.vehicles[me]
         vehicle.node, vehicle.errand, vehicle.clock = layout.depot, Errand.DECIDE, 0.0
-        day.loads[me] = day.turns[me] = 0.0
+        day.loads[me] = day.next_turns[me] = 0.0
     if day.has_closures:
         for edge in range(len(day.known_closed)):
             day.known_closed[edge] = False
 
 
 @inline
-def _next_to_act(turns: np.ndarray) -> int:
+def _next_to_act(next_turns: np.ndarray) -> int:
     first, earliest = -1, np.inf
-    for vehicle in range(len(turns)):
-        first = vehicle if turns[vehicle] < earliest else first
-        earliest = min(earliest, turns[vehicle])
+    for vehicle in range(len(next_turns)):
+        first = vehicle if next_turns[vehicle] < earliest else first
+        earliest = min(earliest, next_turns[vehicle])
     return first
 
 
@@ -174,8 +159,8 @@ def _act(layout: Layout, day: Day, me: int) -> None:
         if vehicle.errand == Errand.REFILL:
             vehicle.errand = Errand.TO_TASK
         elif vehicle.errand != Errand.TO_TASK:
-            if day.tally[0].unassigned_arcs == 0:
-                day.turns[me] = np.inf
+            if day.counts[0].unassigned_arcs == 0:
+                day.next_turns[me] = np.inf
                 return
             vehicle.errand = Errand.DECIDE
     if vehicle.errand == Errand.DECIDE:
@@ -186,13 +171,13 @@ def _act(layout: Layout, day: Day, me: int) -> None:
         _serve(layout, day, me)
     else:
         _move(layout, day, me, np.uint32(goal))
-    day.turns[me] = vehicle.clock
+    day.next_turns[me] = vehicle.clock
 
 
 @inline
 def _decide(layout: Layout, day: Day, me: int) -> None:
     vehicle, pool, program, arcs = day.vehicles[me], day.pool, day.program, layout.arcs
-    here, size = vehicle.node, day.tally[0].unassigned_arcs
+    here, size = vehicle.node, day.counts[0].unassigned_arcs
     to_depot, room = arcs.dist[layout.depot, here], layout.capacity - day.loads[me]
     if here == layout.depot:
         pools.admit_all(pool, size)
@@ -205,7 +190,7 @@ def _decide(layout: Layout, day: Day, me: int) -> None:
         kernel.run(program.decision, pool.registers, size)
     arc = arcs.by_rank[np.uint32(kernel.lowest(program, pool.registers, KEY, size))]
     pools.take(pool, arc >> 1, size)
-    day.tally[0].unassigned_arcs -= 2
+    day.counts[0].unassigned_arcs -= 2
     vehicle.errand, vehicle.arc, vehicle.left = Errand.TO_TASK, arc, 1.0
     _set_free_at(layout, day, me, arcs.head[arc])
 
@@ -213,27 +198,23 @@ def _decide(layout: Layout, day: Day, me: int) -> None:
 @inline
 def _set_free_at(layout: Layout, day: Day, me: int, node: int) -> None:
     if pools.reads_rivals(day.program):
-        pools.measure_from(day.pool, layout.arcs, node, REACH + me, day.tally[0].unassigned_arcs)
+        pools.measure_from(day.pool, layout.arcs, node, REACH + me, day.counts[0].unassigned_arcs)
 
 
 @inline
 def _write_terminals(layout: Layout, day: Day, me: int) -> None:
-    """Those that the pool does not keep up to date."""
-    registers, size, n_arcs = (
-        day.pool.registers,
-        day.tally[0].unassigned_arcs,
-        len(layout.arcs.tail),
-    )
-    here, load = day.vehicles[me].node, day.loads[me]
-    store(registers, CR, 0, layout.arcs.dist[layout.depot, here])
-    store(registers, RQ, 0, layout.capacity - load)
-    store(registers, FULL, 0, load / layout.capacity)
-    store(registers, FRT, 0, 2 * day.tally[0].remaining / n_arcs)
-    store(registers, FUT, 0, size / n_arcs)
-    if reads(day.program, CFR1):
+    """Compute the terminals that vary by decision, except those that the pool keeps current."""
+    registers, size = day.pool.registers, day.counts[0].unassigned_arcs
+    here, load, n_arcs = day.vehicles[me].node, day.loads[me], len(layout.arcs.tail)
+    store(registers, AT.CR, 0, layout.arcs.dist[layout.depot, here])
+    store(registers, AT.RQ, 0, layout.capacity - load)
+    store(registers, AT.FULL, 0, load / layout.capacity)
+    store(registers, AT.FRT, 0, 2 * day.counts[0].remaining / n_arcs)
+    store(registers, AT.FUT, 0, size / n_arcs)
+    if reads(day.program, AT.CFR1):
         limit = np.inf if here == layout.depot else layout.capacity
         pools.write_cfr1(day.pool, day.loads, me, limit, size)
-    if reads(day.program, RQ1):
+    if reads(day.program, AT.RQ1):
         pools.write_rq1(day.pool, day.loads, me, layout.capacity, size)
 
 
@@ -250,9 +231,9 @@ def _serve(layout: Layout, day: Day, me: int) -> None:
         share = vehicle.left
         vehicle.errand = Errand.DECIDE
         day.pool.done[task] = True
-        day.tally[0].remaining -= 1
+        day.counts[0].remaining -= 1
         if pools.reads_neighbours(day.program):
-            pools.replace_neighbour(day.pool, layout.arcs, task, day.tally[0].unassigned_arcs)
+            pools.replace_neighbour(day.pool, layout.arcs, task, day.counts[0].unassigned_arcs)
     cost = day.cost[edge] if day.cost[edge] < np.inf else layout.expected_cost[edge]
     day.loads[me] += demand * share
     vehicle.clock += layout.serving_cost[edge] * share + cost * (1 - share)
@@ -264,7 +245,7 @@ def _move(layout: Layout, day: Day, me: int, goal: int) -> None:
     """Drive on until something happens that another vehicle could notice."""
     vehicle = day.vehicles[me]
     steps = layout.first_steps[goal]
-    if day.tally[0].known_closed:
+    if day.counts[0].known_closed:
         steps = day.detours[me]
         if vehicle.detour_goal != goal:
             plan_detour(layout.roads, day.known_closed, np.int64(goal), steps)
@@ -284,6 +265,6 @@ def _notice_closures(layout: Layout, day: Day, node: int) -> None:
         edge = layout.roads.edge[way]
         if day.cost[edge] == np.inf and not day.known_closed[edge]:
             day.known_closed[edge] = True
-            day.tally[0].known_closed += 1
+            day.counts[0].known_closed += 1
             for other in range(len(day.vehicles)):
                 day.vehicles[other].detour_goal = -1

@@ -13,11 +13,11 @@ from deap import gp
 from deap_transfer import kernel
 from deap_transfer.archive import Record, Tree
 from deap_transfer.errors import InputError, TransferWarning
-from deap_transfer.ucarp.model.instance import Instance
+from deap_transfer.ucarp.model.instance import Instance, checked_samples
 from deap_transfer.ucarp.model.routes import Routes
-from deap_transfer.ucarp.model.samples import Sample, Samples, checked_samples
+from deap_transfer.ucarp.model.samples import Sample, Samples
 from deap_transfer.ucarp.policies.primitives import LANGUAGE, require_terminals
-from deap_transfer.ucarp.policies.priorities import Policy, as_priority, spelled_out
+from deap_transfer.ucarp.policies.priorities import Policy, as_expression, as_priority
 from deap_transfer.ucarp.simulation.compiled import simulate_block
 from deap_transfer.ucarp.simulation.layout import layout_of
 from deap_transfer.ucarp.simulation.plain import Day
@@ -49,7 +49,7 @@ def evaluate(
     """
     is_one = isinstance(policies, str | gp.PrimitiveTree | Record | Tree) or callable(policies)
     given: Any = [policies] if is_one else policies
-    listed, fleet = list(map(spelled_out, given)), instance.fleet(vehicles)
+    listed, fleet = list(map(as_expression, given)), instance.fleet(vehicles)
     days = checked_samples(instance, samples)
     if pset is not None and not runs_compiled(pset):
         return plain_costs(instance, listed, days, fleet, pset)
@@ -106,8 +106,8 @@ def compiled_costs(
     forest, positions = LANGUAGE.encode(trees)
     totals = np.empty((len(forest.starts) - 1, len(days)))
     if totals.size:
-        layout = layout_of(instance)
-        work = partial(simulate_block, layout, forest, fleet, days.demand, days.cost, totals)
+        arrays = days.demand, days.cost, np.isinf(days.cost).any(axis=1), totals
+        work = partial(simulate_block, layout_of(instance), forest, fleet, *arrays)
         kernel.in_threads(work, len(totals), len(days), threads)
     return totals[positions]
 

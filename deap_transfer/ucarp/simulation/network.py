@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,8 +13,15 @@ from deap_transfer.ucarp.model.graph import distances
 from deap_transfer.ucarp.model.instance import Instance
 from deap_transfer.ucarp.simulation.paths import Roads, all_first_steps
 
+T = TypeVar("T")
 _TOLERANCE = 1e-9
 _SIGNIFICANT_DIGITS = 12
+
+
+def per_instance(make: Callable[[Instance], T]) -> Callable[[Instance], T]:
+    """Cache `make`. A result lives as long as its instance does, and is not pickled with it."""
+    made: WeakKeyDictionary[Instance, T] = WeakKeyDictionary()
+    return lambda key: made[key] if key in made else made.setdefault(key, make(key))
 
 
 class Network:
@@ -22,9 +31,9 @@ class Network:
     """
 
     def __init__(self, instance: Instance) -> None:
-        self.task_edges = np.flatnonzero(instance.required)
-        self.tails = instance.ends[self.task_edges].ravel()
-        self.heads = instance.ends[self.task_edges, ::-1].ravel()
+        self.edges = np.flatnonzero(instance.required).repeat(2)
+        self.tails = instance.ends[instance.required].ravel()
+        self.heads = instance.ends[instance.required, ::-1].ravel()
         self.tie_order = np.lexsort((self.heads, self.tails))
 
         whole_costs = bool(np.all(instance.cost == np.round(instance.cost)))
@@ -50,7 +59,7 @@ class Network:
     @cached_property
     def nearby_tasks(self) -> np.ndarray:
         """``[node, k]``: the task that is k-th nearest to the node. Ties are in listed order."""
-        nearby = np.empty((len(self.dist), len(self.task_edges)), np.uint16)
+        nearby = np.empty((len(self.dist), len(self.edges) // 2), np.uint16)
         for node, row in enumerate(self.dist):
             to_task = np.minimum(row[self.tails[::2]], row[self.heads[::2]])
             nearby[node] = np.argsort(to_task, kind="stable")
@@ -64,11 +73,4 @@ def _round_off(lengths: np.ndarray) -> None:
     lengths[usual] = np.round(lengths[usual] * scale) / scale
 
 
-_networks: WeakKeyDictionary[Instance, Network] = WeakKeyDictionary()
-
-
-def network_of(instance: Instance) -> Network:
-    """The instance's tables. They live as long as it does, and are not pickled with it."""
-    if instance not in _networks:
-        _networks[instance] = Network(instance)
-    return _networks[instance]
+network_of = per_instance(Network)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
@@ -54,7 +54,7 @@ class Day:
         self.network = network = network_of(instance)
         self.depot, self.capacity = instance.depot, instance.capacity
         self.demand, self.cost = sample.demand.tolist(), sample.cost.tolist()
-        columns = (network.tails, network.heads, network.task_edges.repeat(2))
+        columns = (network.tails, network.heads, network.edges)
         self.arcs = [Arc(*arc) for arc in np.column_stack(columns).tolist()]
         self.unassigned = list(self.arcs)
         self.remaining = {arc.edge for arc in self.arcs}
@@ -113,55 +113,28 @@ class Day:
         return fits and saving > self.network.tolerance * direct
 
     def terminal(self, name: str, vehicle: Vehicle, arc: Arc) -> float:
-        instance = self.instance
-        match name:
-            case "CFH":
-                return self.dist(vehicle.node, arc.tail)
-            case "CR":
-                return self.dist(self.depot, vehicle.node)
-            case "CTD":
-                return self.dist(self.depot, arc.head)
-            case "CFD":
-                return self.dist(self.depot, arc.tail)
-            case "DEM":
-                return instance.demand.item(arc.edge)
-            case "SC":
-                return instance.serving_cost.item(arc.edge)
-            case "DC":
-                return instance.cost.item(arc.edge)
-            case "RQ":
-                return self.capacity - vehicle.load
-            case "FULL":
-                return vehicle.load / self.capacity
-            case "FRT":
-                return 2 * len(self.remaining) / len(self.arcs)
-            case "FUT":
-                return len(self.unassigned) / len(self.arcs)
-            case "CTT1":
-                nearest = self.nearest_task(arc)
-                return self.dist(arc.head, nearest.tail) if nearest else 0.0
-            case "DEM1":
-                nearest = self.nearest_task(arc)
-                return instance.demand.item(nearest.edge) if nearest else 0.0
-            case "CFR1":
-                rivals = [other for other in self.vehicles if other is not vehicle]
-                if vehicle.node != self.depot:
-                    demand = instance.demand.item(arc.edge)
-                    rivals = [other for other in rivals if other.load + demand <= self.capacity]
-                return min((self.reach(other, arc) for other in rivals), default=math.inf)
-            case "RQ1":
-                rivals = [other for other in self.vehicles if other is not vehicle]
-                closest = min(rivals, key=lambda other: self.reach(other, arc), default=None)
-                return self.capacity - closest.load if closest else 0.0
-        raise KeyError(name)
+        return _TERMINALS[name](self, vehicle, arc)
 
-    def nearest_task(self, arc: Arc) -> Arc | None:
-        """The nearest arc of another remaining task, seen from this one's head."""
+    def cfr1(self, vehicle: Vehicle, arc: Arc) -> float:
+        rivals = [other for other in self.vehicles if other is not vehicle]
+        if vehicle.node != self.depot:
+            demand = self.instance.demand.item(arc.edge)
+            rivals = [other for other in rivals if other.load + demand <= self.capacity]
+        return min((self.reach(other, arc) for other in rivals), default=math.inf)
+
+    def rq1(self, vehicle: Vehicle, arc: Arc) -> float:
+        rivals = [other for other in self.vehicles if other is not vehicle]
+        closest = min(rivals, key=lambda other: self.reach(other, arc), default=None)
+        return self.capacity - closest.load if closest else 0.0
+
+    def nearest_task(self, arc: Arc) -> tuple[float, float]:
+        """The distance from this arc's head to the nearest other remaining task, and its demand."""
         for task in self.network.nearby_tasks[arc.head]:
-            arcs = self.arcs[2 * task : 2 * task + 2]
-            if arcs[0].edge in self.remaining and arcs[0].edge != arc.edge:
-                return min(arcs, key=lambda other: self.dist(arc.head, other.tail))
-        return None
+            tail, head, edge = self.arcs[2 * task]
+            if edge in self.remaining and edge != arc.edge:
+                distance = min(self.dist(arc.head, tail), self.dist(arc.head, head))
+                return distance, self.instance.demand.item(edge)
+        return 0.0, 0.0
 
     def reach(self, vehicle: Vehicle, arc: Arc) -> float:
         return self.dist(vehicle.free_at, arc.tail)
@@ -237,3 +210,22 @@ class Day:
         roads = self.network.roads
         ways = slice(roads.starts[node], roads.starts[node + 1])
         return zip(roads.neighbour[ways].tolist(), roads.edge[ways].tolist(), strict=True)
+
+
+_TERMINALS: dict[str, Callable[[Day, Vehicle, Arc], float]] = {
+    "CFH": lambda day, vehicle, arc: day.dist(vehicle.node, arc.tail),
+    "CFR1": Day.cfr1,
+    "CR": lambda day, vehicle, arc: day.dist(day.depot, vehicle.node),
+    "CTD": lambda day, vehicle, arc: day.dist(day.depot, arc.head),
+    "CTT1": lambda day, vehicle, arc: day.nearest_task(arc)[0],
+    "DEM": lambda day, vehicle, arc: day.instance.demand.item(arc.edge),
+    "DEM1": lambda day, vehicle, arc: day.nearest_task(arc)[1],
+    "FRT": lambda day, vehicle, arc: 2 * len(day.remaining) / len(day.arcs),
+    "FUT": lambda day, vehicle, arc: len(day.unassigned) / len(day.arcs),
+    "FULL": lambda day, vehicle, arc: vehicle.load / day.capacity,
+    "RQ": lambda day, vehicle, arc: day.capacity - vehicle.load,
+    "RQ1": Day.rq1,
+    "SC": lambda day, vehicle, arc: day.instance.serving_cost.item(arc.edge),
+    "DC": lambda day, vehicle, arc: day.instance.cost.item(arc.edge),
+    "CFD": lambda day, vehicle, arc: day.dist(day.depot, arc.tail),
+}

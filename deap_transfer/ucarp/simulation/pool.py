@@ -7,7 +7,8 @@ whatever does not change between decisions is never worked out again.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections import namedtuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from deap_transfer.kernel import Program, Varies, inline, jit, reads, run
 from deap_transfer.kernel.lanes import WIDTH, bits, first_bit, gather, load, spread, store, where
 from deap_transfer.ucarp.policies.primitives import TERMINALS
 
-CFH, CFR1, CR, CTD, CTT1, DEM, DEM1, FRT, FUT, FULL, RQ, RQ1, SC, DC, CFD = range(len(TERMINALS))
+# Each terminal's register, by its name.
+AT: Any = namedtuple("AT", TERMINALS)(*range(len(TERMINALS)))
 # After the terminals come the simulator's own registers:
 RANK = len(TERMINALS)  # the arc's place in the order that breaks ties; infinity in spare columns
 KEY = RANK + 1  # RANK where the arc is a candidate for this decision, else infinity
@@ -47,22 +49,22 @@ class Pool(NamedTuple):
 
 @inline
 def reads_neighbours(program: Program) -> bool:
-    return reads(program, CTT1) or reads(program, DEM1)
+    return reads(program, AT.CTT1) or reads(program, AT.DEM1)
 
 
 @inline
 def reads_rivals(program: Program) -> bool:
-    return reads(program, CFR1) or reads(program, RQ1)
+    return reads(program, AT.CFR1) or reads(program, AT.RQ1)
 
 
 @jit
-def fitted_to(pool: Pool, program: Program, vehicles: int) -> Pool:
-    """The same pool, carrying only the registers that this tree needs."""
+def for_program(pool: Pool, program: Program, vehicles: int) -> Pool:
+    """Return the pool, set to move only the registers that this tree needs."""
     count = 0
     for register in range(len(program.varies)):
-        if register in (RANK, DEM, CFD):
+        if register in (RANK, AT.DEM, AT.CFD):
             needed = True
-        elif register in (CTT1, DEM1, NEAREST):
+        elif register in (AT.CTT1, AT.DEM1, NEAREST):
             needed = reads_neighbours(program)
         elif REACH <= register < REACH + vehicles:
             needed = reads_rivals(program)
@@ -85,7 +87,7 @@ def fill(pool: Pool, arcs: Arcs, program: Program, vehicles: int) -> None:
         pool.column[task], pool.done[task] = 2 * task, False
     for register in pool.carried:
         if register < REACH + vehicles:
-            source = register if register < REACH else CFD
+            source = register if register < REACH else AT.CFD
             for column in range(0, size, WIDTH):
                 store(pool.registers, register, column, load(arcs.start, source, column))
     run(program.setup, pool.registers, size)
@@ -117,7 +119,7 @@ def admit_all(pool: Pool, size: int) -> None:
     """At the depot every arc is a candidate."""
     registers = pool.registers
     for column in range(0, size, WIDTH):
-        store(registers, CFH, column, load(registers, CFD, column))
+        store(registers, AT.CFH, column, load(registers, AT.CFD, column))
         store(registers, KEY, column, load(registers, RANK, column))
 
 
@@ -129,10 +131,10 @@ def admit_worthwhile(
     registers, found = pool.registers, 0
     for column in range(0, size, WIDTH):
         direct = gather(arcs.dist, here, pool.tail, column)
-        saving = to_depot + load(registers, CFD, column) - direct
-        admitted = (load(registers, DEM, column) <= room) & (saving > tolerance * direct)
+        saving = to_depot + load(registers, AT.CFD, column) - direct
+        admitted = (load(registers, AT.DEM, column) <= room) & (saving > tolerance * direct)
         key = where(admitted, load(registers, RANK, column), np.inf)
-        store(registers, CFH, column, direct)
+        store(registers, AT.CFH, column, direct)
         store(registers, KEY, column, key)
         found |= bits(key < np.inf)
     return found != 0
@@ -142,13 +144,13 @@ def admit_worthwhile(
 def write_cfr1(pool: Pool, loads: np.ndarray, me: int, limit: float, size: int) -> None:
     """The least reach of the other vehicles whose load, with the demand, stays within `limit`."""
     for column in range(0, size, WIDTH):
-        demand, closest = load(pool.registers, DEM, column), spread(np.inf)
+        demand, closest = load(pool.registers, AT.DEM, column), spread(np.inf)
         for index in range(len(loads) - 1):
             other = index + (index >= me)
             reach = load(pool.registers, REACH + other, column)
             reach = where(loads[np.uint64(other)] + demand <= limit, reach, np.inf)
             closest = where(reach < closest, reach, closest)
-        store(pool.registers, CFR1, column, closest)
+        store(pool.registers, AT.CFR1, column, closest)
 
 
 @inline
@@ -161,7 +163,7 @@ def write_rq1(pool: Pool, loads: np.ndarray, me: int, capacity: float, size: int
             reach = load(pool.registers, REACH + other, column)
             its_load = where(reach < closest, loads[np.uint64(other)], its_load)
             closest = where(closest < reach, closest, reach)
-        store(pool.registers, RQ1, column, capacity - its_load)
+        store(pool.registers, AT.RQ1, column, capacity - its_load)
 
 
 @inline
@@ -185,8 +187,8 @@ def _find_neighbour(pool: Pool, arcs: Arcs, column: int) -> None:
         if not pool.done[task] and task != arc >> 1:
             pool.skipped[arc] = place + 1
             one_way, other_way = arcs.tail[2 * task], arcs.head[2 * task]
-            registers[CTT1, column] = min(arcs.dist[head, one_way], arcs.dist[head, other_way])
-            registers[DEM1, column] = arcs.start[DEM, 2 * task]
+            registers[AT.CTT1, column] = min(arcs.dist[head, one_way], arcs.dist[head, other_way])
+            registers[AT.DEM1, column] = arcs.start[AT.DEM, 2 * task]
             registers[NEAREST, column] = task
             return
-    registers[CTT1, column] = registers[DEM1, column] = 0.0
+    registers[AT.CTT1, column] = registers[AT.DEM1, column] = 0.0
