@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from numbers import Integral, Real
 from os import PathLike
 
@@ -21,6 +22,11 @@ class InputError(ValueError):
 
 class TransferWarning(UserWarning):
     """The work goes on, but not quite as the caller may expect."""
+
+
+def warn(message: str, stacklevel: int = 2) -> None:
+    """Issue a `TransferWarning`. `stacklevel` counts from the caller, as in `warnings.warn`."""
+    warnings.warn(message, TransferWarning, stacklevel=stacklevel + 1)
 
 
 def require_count(name: str, value: object, least: int = 1, most: float = math.inf) -> None:

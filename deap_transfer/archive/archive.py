@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, Self
@@ -14,7 +13,7 @@ from deap_transfer.archive.ranking import best_first, is_usable
 from deap_transfer.archive.recording import OffspringWatch, Snapshot, read_fitness
 from deap_transfer.archive.records import Generation, Record, without_repeats
 from deap_transfer.archive.target import Target
-from deap_transfer.errors import InputError, TransferWarning, require_count
+from deap_transfer.errors import InputError, require_count, warn
 from deap_transfer.io.files import StrPath
 from deap_transfer.trees.grammar import Grammar, PrimitiveSets, as_sets
 from deap_transfer.trees.symbols import COMPILABLE_HEIGHT, Vocabulary
@@ -196,6 +195,7 @@ class Archive:
     def summary(self) -> dict[str, Any]:
         """Return the archive's main facts as plain data."""
         columns = chain.from_iterable(generation.trees for generation in self._generations)
+        symbols = (each for names in self.vocabularies for each in names.symbols.values())
         best = self.final.at_rank(0)
         return {
             "generations": len(self._generations),
@@ -203,47 +203,33 @@ class Archive:
             "population": len(self.final),
             "distinct_trees": len(set(chain.from_iterable(columns))),
             "weights": list(self.weights),
-            "symbols": list(dict.fromkeys(map(str, chain(*self._symbol_lists())))),
+            "symbols": list(dict.fromkeys(map(str, chain(*symbols)))),
             "best_fitness": list(best.fitness),
             "best": str(best),
         }
 
-    def _symbol_lists(self) -> Iterable[Iterable[Any]]:
-        return chain.from_iterable(each.symbols.values() for each in self.vocabularies)
-
     def _holds_offspring(self) -> bool:
-        return self._offspring or (self._watch is not None and self._watch.suspicious)
+        return self._offspring or (self._watch is not None and self._watch.holds_offspring)
 
     def warn_if_unfinished(self) -> None:
         """Warn if the last record seems to hold offspring rather than the final population."""
         if self._holds_offspring():
-            warnings.warn(
+            warn(
                 "the archive's last generation looks like offspring, as the mu/lambda algorithms "
                 "report them, so it may lack the best trees; call archive.finish(population) "
                 "after the run",
-                TransferWarning,
                 stacklevel=3,
             )
 
     def to_data(self) -> dict[str, Any]:
         """Return the content of the archive's file, as plain lists and dictionaries."""
-        return storage.encode(
-            storage.Content(
-                self.vocabularies,
-                self._generations,
-                self.keep,
-                self._from_start,
-                self._holds_offspring(),
-            )
-        )
+        state = (self.keep, self._from_start, self._holds_offspring())
+        return storage.encode(storage.Content(self.vocabularies, self._generations, *state))
 
     @classmethod
     def from_data(cls, data: Any) -> Self:
         """Check what `to_data` returned and make an archive of it, which can go on recording."""
-        return cls._from_content(storage.decode(data))
-
-    @classmethod
-    def _from_content(cls, content: storage.Content) -> Self:
+        content = storage.decode(data)
         archive = cls.__new__(cls)
         archive._start(content.vocabularies, content.keep)
         archive._generations = list(content.generations)

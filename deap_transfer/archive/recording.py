@@ -29,7 +29,7 @@ class Snapshot(Sequence[Tree]):
         try:
             self._bounds = np.fromiter(accumulate(map(len, trees), initial=0), np.intp)
             nodes = np.fromiter(reduce(iadd, trees, []), object, self._bounds[-1])
-            distinct, self._codes = _number(nodes)
+            distinct, self._codes = _index_distinct(nodes)
             self._symbols = np.fromiter((symbol_of(node, fixed) for node in distinct), object)
         except (AttributeError, TypeError, ValueError):
             raise InputError(
@@ -49,26 +49,26 @@ class Snapshot(Sequence[Tree]):
         return (Tree(flat[start:end]) for start, end in pairwise(self._bounds.tolist()))
 
 
-def _number(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _index_distinct(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the distinct objects, and each entry's index among them.
 
-    This is a hash table of addresses, filled in rounds: the losers of a slot try again.
+    This is a hash table of addresses, filled in rounds: entries that collide try again.
     """
     addresses = np.frombuffer(objects.tobytes(), np.intp)  # every `id`, at once
-    everyone = np.arange(len(objects))
+    indices = np.arange(len(objects))
     table = np.empty(_SLOTS, np.intp)
     slots = (addresses >> 4) & (_SLOTS - 1)
-    table[slots] = everyone
-    leader = table.take(slots)
-    losers = np.flatnonzero(addresses.take(leader) != addresses)
-    while losers.size:
-        table[slots[losers]] = losers
-        leader[losers] = table[slots[losers]]
-        losers = losers[addresses[leader[losers]] != addresses[losers]]
-    leaders = np.flatnonzero(leader == everyone)
-    codes = np.empty(len(objects), np.min_scalar_type(len(leaders)))
-    codes[leaders] = np.arange(len(leaders))
-    return objects[leaders], codes.take(leader)
+    table[slots] = indices
+    first = table.take(slots)
+    collided = np.flatnonzero(addresses.take(first) != addresses)
+    while collided.size:
+        table[slots[collided]] = collided
+        first[collided] = table[slots[collided]]
+        collided = collided[addresses[first[collided]] != addresses[collided]]
+    distinct = np.flatnonzero(first == indices)
+    codes = np.empty(len(objects), np.min_scalar_type(len(distinct)))
+    codes[distinct] = np.arange(len(distinct))
+    return objects[distinct], codes.take(first)
 
 
 def read_fitness(individuals: Sequence[Any]) -> tuple[tuple[Fitness, ...], tuple[float, ...]]:
@@ -111,7 +111,7 @@ class OffspringWatch:
         self._updates += 1
 
     @property
-    def suspicious(self) -> bool:
+    def holds_offspring(self) -> bool:
         """Whether the last record seems to hold offspring."""
         mu_then_lambda = len(self._sizes) == 1 and len(self._first) not in self._sizes
         return self._selected or mu_then_lambda or (self._updates == 2 and self._moved_elsewhere())

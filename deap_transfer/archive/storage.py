@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Sequence
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,13 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from deap_transfer.archive.records import Generation
-from deap_transfer.errors import InputError, TransferWarning
+from deap_transfer.errors import InputError, warn
 from deap_transfer.io.documents import Format, validate
 from deap_transfer.trees import constants
 from deap_transfer.trees.symbols import MAX_NODES, Symbol, Tree, Vocabulary
 
 if TYPE_CHECKING:
-    from deap_transfer.archive.schema import GenerationData, SymbolData
+    from deap_transfer.archive.schema import GenerationData, SetData, SymbolData
 
 FORMAT = Format("archive", "deap_transfer.archive", 1, max_bytes=2**28, max_lists=10_000_000)
 MAX_HEIGHT = 1_000
@@ -47,14 +46,7 @@ class _Numbering(dict[Any, int]):
 def encode(content: Content) -> dict[str, Any]:
     """Turn an archive's content into plain data, with each symbol and each tree in it once."""
     symbols, trees = _Numbering(), _Numbering()
-    sets = [
-        {
-            "name": vocabulary.name,
-            "returns": vocabulary.returns,
-            "symbols": {name: symbols.of(each) for name, each in vocabulary.symbols.items()},
-        }
-        for vocabulary in content.vocabularies
-    ]
+    sets = [_encode_set(each, symbols) for each in content.vocabularies]
     generations = [
         {
             "number": generation.number,
@@ -69,10 +61,9 @@ def encode(content: Content) -> dict[str, Any]:
     rows = [symbols.of(tree) for tree in trees]
     used = _check_trees(rows, list(symbols))  # never write what could not be read
     if valueless := sorted({s.name for s in used if s.kind == "ephemeral" and s.value is None}):
-        warnings.warn(
+        warn(
             f"values of the ephemeral(s) {', '.join(valueless)} are not plain constants and "
             "cannot be stored; transferred trees will draw new ones",
-            TransferWarning,
             stacklevel=4,
         )
     return {
@@ -88,13 +79,15 @@ def encode(content: Content) -> dict[str, Any]:
     }
 
 
+def _encode_set(vocabulary: Vocabulary, symbols: _Numbering) -> dict[str, Any]:
+    by_type = {name: symbols.of(each) for name, each in vocabulary.symbols.items()}
+    return vocabulary._asdict() | {"symbols": by_type}
+
+
 def _encode_symbol(symbol: Symbol) -> dict[str, Any]:
-    data: dict[str, Any] = {"kind": symbol.kind, "name": symbol.name, "returns": symbol.returns}
-    if symbol.args:
-        data["args"] = list(symbol.args)
-    if symbol.value is not None:
-        data["value"] = symbol.value
-    return data
+    data = {"kind": symbol.kind, "name": symbol.name, "returns": symbol.returns}
+    optional = {"args": list(symbol.args), "value": symbol.value}
+    return data | {key: value for key, value in optional.items() if value}
 
 
 def decode(data: Any) -> Content:
@@ -108,23 +101,18 @@ def decode(data: Any) -> Content:
     try:
         _check_trees(stored.trees, symbols)
         trees = [Tree(map(symbols.__getitem__, row)) for row in stored.trees]
-        vocabularies = [
-            Vocabulary(
-                each.name,
-                each.returns,
-                {
-                    name: tuple(symbols[i].generic for i in row)
-                    for name, row in each.symbols.items()
-                },
-            )
-            for each in stored.sets
-        ]
+        vocabularies = [_decode_set(each, symbols) for each in stored.sets]
         generations = [_decode_generation(g, trees, weights, names) for g in stored.generations]
     except (IndexError, OverflowError):
         raise InputError("the content is damaged: it refers to a missing symbol or tree") from None
     if any(earlier.number >= later.number for earlier, later in pairwise(generations)):
         raise InputError("the content is damaged: its generations are out of order")
     return Content(vocabularies, generations, stored.keep, stored.from_start, stored.offspring)
+
+
+def _decode_set(data: SetData, symbols: list[Symbol]) -> Vocabulary:
+    by_type = {name: tuple(symbols[i].generic for i in row) for name, row in data.symbols.items()}
+    return Vocabulary(data.name, data.returns, by_type)
 
 
 def _decode_symbol(data: SymbolData) -> Symbol:

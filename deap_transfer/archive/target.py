@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import random
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -13,7 +12,7 @@ from deap import gp
 
 from deap_transfer.archive.ranking import Fitness
 from deap_transfer.archive.records import Record
-from deap_transfer.errors import InputError, TransferWarning, require_count
+from deap_transfer.errors import InputError, require_count, warn
 from deap_transfer.trees import constants
 from deap_transfer.trees.grammar import (
     Grammar,
@@ -218,7 +217,7 @@ class Target:
         """Score trees on the target in one call to the evaluator, equal trees once."""
         keys = list(map(self.key, seeds))
         distinct = dict(zip(keys, seeds, strict=True))
-        scores = self.evaluate(list(distinct.values())) if self.evaluate and seeds else []
+        scores = self.evaluate(list(distinct.values())) if self.evaluate and seeds else ()
         fitness = [tuple(np.asarray(score, float).ravel().tolist()) for score in scores]
         if [len(each) for each in fitness] != [len(self.weights)] * len(distinct):
             raise InputError(f"the evaluator must return {len(self.weights)} value(s) a tree")
@@ -242,9 +241,8 @@ class Target:
             raise InputError(
                 f"nothing can be transferred: the target's primitive set lacks {names}; {advice}"
             )
-        warnings.warn(
+        warn(
             f"the target's primitive set has no match for {names}, so other symbols take "
             f"their place; {advice}",
-            TransferWarning,
             stacklevel=3,
         )

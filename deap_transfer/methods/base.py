@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
@@ -12,7 +11,7 @@ from deap import gp
 
 from deap_transfer.archive import Archive, Generation, Record, Target
 from deap_transfer.archive.target import Seed
-from deap_transfer.errors import InputError, TransferWarning
+from deap_transfer.errors import InputError, warn
 
 Source = Archive | Sequence[Archive]
 T = TypeVar("T")
@@ -32,11 +31,18 @@ class Method(Protocol):
     def __call__(self, target: Target, count: int, /) -> Iterable[Seed]: ...
 
 
+def require_method(method: Any) -> Method:
+    """Refuse what is commonly passed in place of a method."""
+    if isinstance(method, type) or not callable(method):
+        raise InputError(f"a transfer method such as PPT(archive) is needed, not {method!r:.60}")
+    return method
+
+
 class TreeByTree(ABC):
     """A method that makes each tree of an ADF individual on its own."""
 
     fraction = 0.5
-    _yields_sound_trees = True  # new and valid, so `seeds_from` need not check and copy them
+    _yields_valid_copies = True  # so `seeds_from` need not check and copy them
 
     @abstractmethod
     def _trees(self, target: Target, count: int) -> Iterable[gp.PrimitiveTree]:
@@ -44,10 +50,10 @@ class TreeByTree(ABC):
 
     def __call__(self, target: Target, count: int) -> Iterator[Seed]:
         """Yield up to `count` trees for `target`."""
-        return side_by_side(target, [self._trees(part, count) for part in target.parts], count)
+        return join_columns(target, [self._trees(part, count) for part in target.parts], count)
 
 
-def side_by_side(
+def join_columns(
     target: Target, columns: Sequence[Iterable[gp.PrimitiveTree]], count: int
 ) -> Iterator[Seed]:
     """Join a column of trees for each part. A column that runs out goes on with random trees."""
@@ -91,13 +97,13 @@ def history(source: Source, method: str) -> list[Generation]:
             )
         if not archive.complete:
             message = f"{method} needs every generation, but the archive holds only the last {held}"
-            warnings.warn(message, TransferWarning, stacklevel=3)
+            warn(message, stacklevel=3)
     return in_turns(archive.generations[::-1] for archive in archives)
 
 
 def better_half(source: Source) -> list[Record]:
     """Return the better half of each archive's final generation, best first."""
-    return in_turns(top_half(archive) for archive in archives_of(source))
+    return in_turns(map(top_half, archives_of(source)))
 
 
 def top_half(archive: Archive) -> list[Record]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 from deap import gp
 
 from deap_transfer.archive import Record, Symbol, Target, Tree
-from deap_transfer.errors import TransferWarning, require_count
+from deap_transfer.errors import require_count, warn
 from deap_transfer.methods.base import Source, TreeByTree, archives_of, top_half
 from deap_transfer.trees.grammar import PrimitiveSets
 from deap_transfer.trees.symbols import COMPILABLE_HEIGHT, type_name
@@ -94,7 +93,7 @@ class CommonSubtrees(TreeByTree):
                     add(part.pset, new.function, new.args, new.ret, name)
         if not formulas:
             message = "no subtree that recurs can be made of this primitive set; it is unchanged"
-            warnings.warn(message, TransferWarning, stacklevel=2)
+            warn(message)
         return formulas
 
     def _recurring(self, target: Target) -> list[Tree]:
@@ -115,14 +114,11 @@ class CommonSubtrees(TreeByTree):
         )
 
     def _trees(self, target: Target, count: int) -> Iterator[gp.PrimitiveTree]:
-        if not any(isinstance(each, Composite) for each in target.pset.context.values()) and (
-            target.index == 0
-        ):
-            warnings.warn(
+        extended = any(isinstance(each, Composite) for each in target.pset.context.values())
+        if not extended and target.index == 0:
+            warn(
                 "CommonSubtrees has added no primitive to this set, so it only hands over the "
-                "recurring subtrees; call method.extend(pset) first",
-                TransferWarning,
-                stacklevel=2,
+                "recurring subtrees; call method.extend(pset) first"
             )
         for subtree in self._recurring(target):
             new = _as_primitive(subtree, target)

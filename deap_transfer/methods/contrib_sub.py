@@ -1,12 +1,10 @@
-"""ContribSub: the subtrees that good trees can least do without."""
+"""ContribSub: the subtrees that contribute most to the fitness of good trees."""
 
 from __future__ import annotations
 
 import math
-import warnings
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,24 +13,22 @@ from deap import gp
 from deap_transfer.archive.ranking import Fitness, best_first
 from deap_transfer.archive.records import without_repeats
 from deap_transfer.archive.target import Seed, Target
-from deap_transfer.errors import TransferWarning, require_count
-from deap_transfer.methods.base import Source, better_half, side_by_side
+from deap_transfer.errors import require_count, warn
+from deap_transfer.methods.base import Source, better_half, join_columns
 from deap_transfer.methods.seeds import adopt
 from deap_transfer.trees.grammar import Node, constant_option
 from deap_transfer.trees.symbols import COMPILABLE_HEIGHT
+from deap_transfer.trees.walk import descend
 
-_RUIN = 1e100  # the loss of a tree that is left with no finite fitness
-
-
-@dataclass
-class _Subtree:
-    nodes: gp.PrimitiveTree
-    losses: list[np.ndarray] = field(default_factory=list)
+_WORST_LOSS = 1e100  # the loss of a tree that is left with no finite fitness
+_Losses = dict[tuple[int, str], np.ndarray]
 
 
-class _Trial(NamedTuple):
-    subtree: _Subtree
-    source: int  # the index of the individual that it was taken from
+class _Ablation(NamedTuple):
+    """An individual of the sample with 1 in place of one subtree."""
+
+    subtree: tuple[int, str]  # the index of its primitive set, and its text
+    source: int  # the individual's index
     without: Seed
 
 
@@ -72,41 +68,41 @@ class ContribSub:
             ]
             for record in self._records
         ]
-        subtrees: list[dict[str, _Subtree]] = [{} for _ in target.parts]
-        trials = [
-            _Trial(subtree, source, target.join([*trees[:slot], altered, *trees[slot + 1 :]]))
+        subtrees: list[dict[str, gp.PrimitiveTree]] = [{} for _ in target.parts]
+        ablations = [
+            _Ablation((slot, text), source, target.join([*trees[:slot], rest, *trees[slot + 1 :]]))
             for source, trees in enumerate(individuals)
             for slot, part in enumerate(target.parts)
-            for subtree, altered in _take_apart(trees[slot], part, subtrees[slot])
+            for text, rest in _take_apart(trees[slot], part, subtrees[slot])
         ]
-        self._measure(target, list(map(target.join, individuals)), trials)
-        ranked = [
-            _ranked(list(s.values()), p, target)
-            for s, p in zip(subtrees, target.parts, strict=True)
-        ]
-        return side_by_side(target, ranked, count)
+        losses = self._losses(target, list(map(target.join, individuals)), ablations)
 
-    def _measure(self, target: Target, whole: list[Seed], trials: list[_Trial]) -> None:
-        seeds = whole + [trial.without for trial in trials]
+        def ranked(part: Target) -> Iterator[gp.PrimitiveTree]:
+            trees = list(subtrees[part.index].values())
+            totals = [tuple(losses.get((part.index, text), ())) for text in subtrees[part.index]]
+            order = best_first(totals, np.abs(target.weights).tolist())
+            return (adopt(trees[index], part) for index in order)
+
+        return join_columns(target, list(map(ranked, target.parts)), count)
+
+    def _losses(self, target: Target, whole: list[Seed], ablations: list[_Ablation]) -> _Losses:
+        seeds = whole + [ablation.without for ablation in ablations]
         try:
             scores = target.fitness_of(seeds)  # in one call, so that all see the same samples
         except Exception:
-            scores = target.fitness_of(whole) + [_try(target, each.without) for each in trials]
-        measured = False
-        for trial, after in zip(trials, scores[len(whole) :], strict=True):
-            before = scores[trial.source]
-            if after and all(map(math.isfinite, before)):
-                loss = np.subtract(before, after) * np.sign(target.weights)
-                loss = np.nan_to_num(loss, nan=_RUIN).clip(-_RUIN, _RUIN)
-                trial.subtree.losses.append(self._copies[trial.source] * loss)
-                measured = True
-        if not measured:
-            warnings.warn(
+            scores = target.fitness_of(whole) + [_try(target, each.without) for each in ablations]
+        losses: _Losses = {}
+        for (subtree, source, _), after in zip(ablations, scores[len(whole) :], strict=True):
+            if after and all(map(math.isfinite, scores[source])):
+                loss = np.subtract(scores[source], after) * np.sign(target.weights)
+                loss = np.nan_to_num(loss, nan=_WORST_LOSS).clip(-_WORST_LOSS, _WORST_LOSS)
+                losses[subtree] = losses.get(subtree, 0) + self._copies[source] * loss
+        if not losses:
+            warn(
                 "ContribSub could not score any tree with the constant 1 in it, so it hands over "
-                "the subtrees of the best trees in their order",
-                TransferWarning,
-                stacklevel=2,
+                "the subtrees of the best trees in their order"
             )
+        return losses
 
 
 def _try(target: Target, seed: Seed) -> Fitness:
@@ -117,19 +113,17 @@ def _try(target: Target, seed: Seed) -> Fitness:
 
 
 def _take_apart(
-    tree: gp.PrimitiveTree, target: Target, found: dict[str, _Subtree]
-) -> Iterator[tuple[_Subtree, gp.PrimitiveTree]]:
+    tree: gp.PrimitiveTree, target: Target, found: dict[str, gp.PrimitiveTree]
+) -> Iterator[tuple[str, gp.PrimitiveTree]]:
     """Add the subtrees that suit `target` to `found`. Yield each with the tree that lacks it."""
-    pending = [target.pset.ret]
-    for start, node in enumerate(tree):
-        one = _one(pending.pop())
-        pending += reversed(node.args) if node.arity else ()
+    types = descend(tree, target.pset.ret, lambda node, _: node.args)
+    for start, (node, one) in enumerate(zip(tree, map(_one, types), strict=True)):
         span = tree.searchSubtree(start)
         nodes = gp.PrimitiveTree(tree[span])
         if issubclass(node.ret, target.type_) and nodes.height <= target.max_height:
-            subtree = found.setdefault(str(nodes), _Subtree(nodes))
+            found.setdefault(text := str(nodes), nodes)
             if one is not None:
-                yield subtree, gp.PrimitiveTree([*tree[:start], one, *tree[span.stop :]])
+                yield text, gp.PrimitiveTree([*tree[:start], one, *tree[span.stop :]])
 
 
 def _one(type_: type) -> Node | None:
@@ -137,9 +131,3 @@ def _one(type_: type) -> Node | None:
         if issubclass(type_, kind) or (kind is int and issubclass(int, type_)):
             return constant_option(text, type_).make()
     return None
-
-
-def _ranked(subtrees: list[_Subtree], part: Target, target: Target) -> Iterator[gp.PrimitiveTree]:
-    totals = [tuple(np.sum(each.losses, axis=0)) if each.losses else () for each in subtrees]
-    order = best_first(totals, np.abs(target.weights).tolist())
-    return (adopt(subtrees[index].nodes, part) for index in order)

@@ -34,18 +34,9 @@ def _screened(
     return Screened(make_method(method, archive, seed=seed, **options), oversample)
 
 
-_BUILT_IN = (
-    PPT,
-    FullTree,
-    SubTree,
-    FrequentSub,
-    BestGen,
-    GTL,
-    CodeFragments,
-    CommonSubtrees,
-    ContribSub,
-    FeatureWeights,
-)
+_COMPARED_IN_THE_PAPER = (PPT, FullTree, SubTree, FrequentSub)
+_OTHERS = (BestGen, GTL, CodeFragments, CommonSubtrees, ContribSub, FeatureWeights)
+_BUILT_IN = (*_COMPARED_IN_THE_PAPER, *_OTHERS)
 _FACTORIES: dict[str, Factory] = {_key(method.__name__): method for method in _BUILT_IN}
 _FACTORIES["screened"] = _screened
 

@@ -11,8 +11,8 @@ from deap import gp
 
 from deap_transfer.archive import Target
 from deap_transfer.errors import InputError, require_count
-from deap_transfer.methods.base import Method
-from deap_transfer.methods.seeds import adopt, require_method, seeds_from
+from deap_transfer.methods.base import Method, require_method
+from deap_transfer.methods.seeds import adopt, seeds_from
 from deap_transfer.trees.randomness import seeded
 
 POOL_SIZE = 100

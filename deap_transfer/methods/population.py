@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-import numpy as np
 from deap import gp, tools
 
 from deap_transfer.archive.target import Evaluator, Seed, Target
-from deap_transfer.errors import InputError, TransferWarning, require_count, require_share
-from deap_transfer.methods.base import Method
-from deap_transfer.methods.seeds import adopt, require_method, seeds_from
+from deap_transfer.errors import InputError, require_count, require_share, warn
+from deap_transfer.methods.base import Method, require_method
+from deap_transfer.methods.seeds import adopt, seeds_from
 from deap_transfer.trees.grammar import PrimitiveSets
 
 Fallback = Callable[[], Any]
@@ -77,19 +75,19 @@ def init_population(
     require_share("fraction", share)
     target = Target(pset, max_height=max_height, rename=rename)
     builder = _Builder(container, target, fallback)
-    if evaluate is not None or evaluate_batch is not None:
-        builder.lend_evaluator(evaluate, evaluate_batch)
+    if evaluate_batch is not None:
+        builder.set_evaluator(evaluate_batch)
+    elif evaluate is not None:
+        builder.set_evaluator(lambda individuals: list(map(evaluate, individuals)))
 
     seen: set[Hashable] | None = set() if unique else None
     count = 0 if method is None else round(share * n)
     seeds = _transfer(method, target, count, seen) if method is not None and count else []
     target.report()
     if count and not seeds:
-        warnings.warn(
+        warn(
             "the method found no tree of the right type within "
-            f"max_height={max_height}, so the whole population is random",
-            TransferWarning,
-            stacklevel=2,
+            f"max_height={max_height}, so the whole population is random"
         )
 
     if seen is not None:
@@ -98,7 +96,7 @@ def init_population(
         seeds += islice(_unseen(tries, target, seen), missing)
         if len(seeds) < n:
             message = f"only {len(seeds)} distinct trees were found, so the rest are repeats"
-            warnings.warn(message, TransferWarning, stacklevel=2)
+            warn(message)
     seeds += [builder.random_seed() for _ in range(n - len(seeds))]
     return [builder.individual(seed) for seed in seeds]
 
@@ -156,17 +154,9 @@ class _Builder:
             seed = [wrap(tree) for wrap, tree in zip(self._classes, seed, strict=True)]
         return self._container(seed)
 
-    def lend_evaluator(
-        self, one: Callable[[Any], Sequence[float]] | None, batch: Evaluator | None
-    ) -> None:
+    def set_evaluator(self, evaluate: Evaluator) -> None:
         """Give the target an evaluator of bare trees, and the weights that go with it."""
-
-        def evaluate(seeds: Sequence[Seed]) -> list[tuple[float, ...]]:
-            individuals = [self.individual(seed) for seed in seeds]
-            scores = batch(individuals) if batch else [one(each) for each in individuals if one]
-            return [tuple(np.asarray(score, float).ravel().tolist()) for score in scores]
-
-        self._target.evaluate = evaluate
+        self._target.evaluate = lambda seeds: evaluate([self.individual(seed) for seed in seeds])
         fitness = getattr(self._container([]), "fitness", None)
         if fitness is not None:
             self._target.weights = tuple(fitness.weights)

@@ -17,11 +17,12 @@ from deap_transfer.errors import InputError, require_count
 from deap_transfer.io.documents import validate
 from deap_transfer.io.files import StrPath
 from deap_transfer.methods.base import Source, TreeByTree, archives_of, top_half
-from deap_transfer.methods.prototype import Context, Estimator, Path, Prototype
+from deap_transfer.methods.prototype import Context, Estimator, Prototype
 from deap_transfer.methods.sampler import Sampler
 from deap_transfer.methods.simplify import simplified
 from deap_transfer.trees.grammar import PrimitiveSets
 from deap_transfer.trees.symbols import Vocabulary, type_name
+from deap_transfer.trees.walk import Path
 
 FORMAT = replace(storage.FORMAT, title="PPT", name="deap_transfer.ppt", version=1)
 

@@ -7,12 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from deap_transfer.archive import Symbol, Tree
 from deap_transfer.trees.symbols import Vocabulary
-
-Path = tuple[int, ...]
+from deap_transfer.trees.walk import Path, descend
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,6 @@ class Context(NamedTuple):
 
     required: str | None = None
     parent: str | None = None
-
-    def matches(self, given: Context) -> bool:
-        """Tell whether this agrees with all that `given` specifies."""
-        return given.required in (None, self.required) and given.parent in (None, self.parent)
 
 
 class Prototype:
@@ -90,8 +85,8 @@ class Prototype:
         """Count the symbols that stood at a position in a context."""
         counts: dict[Symbol, int] = defaultdict(int)
         if position is not None:
-            for (context, symbol), count in self._seen[position].items():
-                if context.matches(given):
+            for ((required, parent), symbol), count in self._seen[position].items():
+                if given.required in (None, required) and given.parent in (None, parent):
                     counts[symbol] += count
         return counts
 
@@ -123,20 +118,19 @@ class Prototype:
 
     def log_probability(self, tree: Tree, estimator: Estimator) -> float:
         """Return the log of the chance that a `Sampler` of the source's own set draws `tree`."""
+
+        def below(symbol: Symbol, place: tuple[int | None, Context]) -> list[Any]:
+            parent = symbol.name if estimator.condition_on_parent else None
+            types = enumerate(symbol.args)
+            return [(self.child(place[0], i), Context(type_, parent)) for i, type_ in types]
+
         total = 0.0
-        pending: list[tuple[int | None, Context]] = [(0, Context(self.vocabulary.returns))]
-        for symbol in tree:
-            position, context = pending.pop()
+        places = descend(tree, (0, Context(self.vocabulary.returns)), below)
+        for symbol, (position, context) in zip(tree, places, strict=True):
             weights = self._backed_off(position, context, estimator.smoothing)
-            weight = weights.get(symbol.generic)
-            if not weight:
+            if not (weight := weights.get(symbol.generic)):
                 return -math.inf
             total += math.log(weight / sum(weights.values()))
-            parent = symbol.name if estimator.condition_on_parent else None
-            below = [
-                (self.child(position, i), Context(t, parent)) for i, t in enumerate(symbol.args)
-            ]
-            pending += reversed(below)
         return total
 
     def _backed_off(

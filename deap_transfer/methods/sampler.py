@@ -13,9 +13,10 @@ from typing import NamedTuple
 from deap import gp
 
 from deap_transfer.archive import Symbol, Target
-from deap_transfer.methods.prototype import Context, Estimator, Path, Prototype
+from deap_transfer.methods.prototype import Context, Estimator, Prototype
 from deap_transfer.trees.grammar import Node, Option
 from deap_transfer.trees.symbols import type_name
+from deap_transfer.trees.walk import Path, paths
 
 # A place to fill: position, context, the target's required type, and the height left.
 _Place = tuple[int | None, Context, type, int]
@@ -34,7 +35,7 @@ class _Table:
 
     place: _Place
     choices: list[_Choice] = field(default_factory=list)
-    bounds: list[float] = field(default_factory=list)
+    cumulative: list[float] = field(default_factory=list)
     total: float = 0.0
 
 
@@ -46,17 +47,17 @@ class Sampler:
         self._leaves = prototype.leaves()
         target.look_up(prototype.totals())
         self._tables: dict[_Place, _Table] = {}
-        self._entries: dict[type, list[int]] = {}
+        self._starts: dict[type, list[int]] = {}
 
     def draw(self, type_: type, room: int, path: Path = ()) -> list[Node]:
         """Draw a subtree for the position at `path`, in prefix order."""
-        position = self._prototype.find(path) if path else self._entry(type_)
+        position = self._prototype.find(path) if path else self._start(type_)
         nodes, pending = [], [self._table((position, Context(type_name(type_)), type_, room))]
         while pending:
             table = pending.pop()
             if not table.total:
                 self._fill(table)
-            index = bisect(table.bounds, random.random() * table.total)
+            index = bisect(table.cumulative, random.random() * table.total)
             node, option, source, below = table.choices[index]
             nodes.append(node or option.make(source))
             pending += below
@@ -65,33 +66,28 @@ class Sampler:
     def mutate(self, individual: gp.PrimitiveTree) -> tuple[gp.PrimitiveTree]:
         """Draw the subtree at a random node again, from that node's own position."""
         index = random.randrange(len(individual))
-        paths: list[Path] = [()]
-        for node in individual[:index]:
-            path = paths.pop()
-            paths += [(*path, child) for child in reversed(range(node.arity))]
+        path = list(paths(individual[: index + 1]))[-1]
         type_ = individual[index].ret if index else self._target.type_
-        room = max(self._target.max_height - len(paths[-1]), self._target.grammar.lowest(type_))
-        individual[individual.searchSubtree(index)] = self.draw(type_, int(room), paths[-1])
+        room = max(self._target.max_height - len(path), self._target.grammar.lowest(type_))
+        individual[individual.searchSubtree(index)] = self.draw(type_, int(room), path)
         return (individual,)
 
-    def _entry(self, type_: type) -> int:
+    def _start(self, type_: type) -> int:
         """Start at the root, unless mutation asks for a type that only stood lower down."""
         if type_ is self._target.pset.ret:
             return 0
-        if type_ not in self._entries:
+        if type_ not in self._starts:
             counts = (self._prototype.counts(p, Context()) for p in range(len(self._prototype)))
-            self._entries[type_] = [
+            self._starts[type_] = [
                 position
                 for position, each in enumerate(counts)
-                if self._bound(each, type_, math.inf)
+                if self._option_weights(each, type_, math.inf)
             ]
-        entries = self._entries[type_]
-        return 0 if not entries or entries[0] == 0 else random.choice(entries)
+        starts = self._starts[type_]
+        return 0 if not starts or starts[0] == 0 else random.choice(starts)
 
     def _table(self, place: _Place) -> _Table:
-        if place not in self._tables:
-            self._tables[place] = _Table(place)
-        return self._tables[place]
+        return self._tables.get(place) or self._tables.setdefault(place, _Table(place))
 
     def _fill(self, table: _Table) -> None:
         position, _, _, room = table.place
@@ -106,7 +102,7 @@ class Sampler:
                 )
             node = option.node if option.symbol.kind in ("function", "terminal") else None
             table.choices.append(_Choice(node, option, source, below[::-1]))
-        *table.bounds, table.total = accumulate(weights.values())
+        *table.cumulative, table.total = accumulate(weights.values())
 
     def _weights(self, place: _Place) -> dict[tuple[Option, Symbol | None], float]:
         """Weigh the options for a place by the most specific evidence that leaves any."""
@@ -116,7 +112,7 @@ class Sampler:
         smoothing = self._estimator.smoothing
         for given in dict.fromkeys([context, Context(context.required), Context()]):
             counts = self._prototype.counts(position, given)
-            weights = self._bound(counts, type_, room)
+            weights = self._option_weights(counts, type_, room)
             if counts and smoothing:
                 weights |= {(option, None): smoothing for option in fitting}
             if weights:
@@ -127,11 +123,11 @@ class Sampler:
             return {(option, None): 1.0 for option in stand_ins}
         # At the height limit, or beyond the learned positions: end the branch.
         lowest = target.grammar.lowest(type_)
-        return self._bound(self._leaves, type_, 0) or {
+        return self._option_weights(self._leaves, type_, 0) or {
             (option, None): 1.0 for option in fitting if option.height == lowest
         }
 
-    def _bound(
+    def _option_weights(
         self, counts: Mapping[Symbol, int], type_: type, room: float
     ) -> dict[tuple[Option, Symbol | None], float]:
         weights: dict[tuple[Option, Symbol | None], float] = {}

@@ -8,9 +8,9 @@ from deap_transfer.archive import Archive
 from deap_transfer.archive.ranking import best_first
 from deap_transfer.archive.target import Seed, Target
 from deap_transfer.errors import require_count
-from deap_transfer.methods.base import Method, Source
+from deap_transfer.methods.base import Method, Source, require_method
 from deap_transfer.methods.full_tree import FullTree
-from deap_transfer.methods.seeds import require_method, seeds_from
+from deap_transfer.methods.seeds import seeds_from
 
 
 class Screened:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from deap import gp
 
@@ -13,24 +13,15 @@ from deap_transfer.archive import Record, Target, Tree
 from deap_transfer.archive.recording import Snapshot
 from deap_transfer.archive.target import Seed
 from deap_transfer.errors import InputError
-from deap_transfer.trees.grammar import Node, printable
+from deap_transfer.methods.base import Method
+from deap_transfer.trees.grammar import Node, ephemeral_with, printable
 from deap_transfer.trees.parsing import parse_with
-
-if TYPE_CHECKING:
-    from deap_transfer.methods.base import Method
-
-
-def require_method(method: Any) -> Method:
-    """Refuse what is commonly passed in place of a method."""
-    if isinstance(method, type) or not callable(method):
-        raise InputError(f"a transfer method such as PPT(archive) is needed, not {method!r:.60}")
-    return method
 
 
 def seeds_from(method: Method, target: Target, count: int) -> Iterator[Seed]:
     """Yield up to `count` of a method's trees, each a valid tree of the target's own."""
     seeds = islice(method(target, count), count)
-    if getattr(type(method), "_yields_sound_trees", False):
+    if getattr(type(method), "_yields_valid_copies", False):
         yield from seeds
         return
     for seed in seeds:
@@ -84,8 +75,7 @@ def _is_free_constant(node: Node) -> bool:
 
 def _copy_constant(node: Node) -> Node:
     """Copy an ephemeral or a plain value without drawing a random number."""
+    value = copy.deepcopy(node.value)
     if type(node) is gp.Terminal:
-        return printable(gp.Terminal(copy.deepcopy(node.value), False, node.ret))
-    twin = object.__new__(type(node))
-    twin.value = copy.deepcopy(node.value)
-    return printable(twin)
+        return printable(gp.Terminal(value, False, node.ret))
+    return ephemeral_with(type(node), value)

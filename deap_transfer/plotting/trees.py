@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,10 +14,9 @@ from matplotlib.patches import Rectangle
 
 from deap_transfer.archive import Symbol, Tree
 from deap_transfer.errors import InputError, require_count
+from deap_transfer.methods import PPT
 from deap_transfer.trees.symbols import symbol_of
-
-if TYPE_CHECKING:
-    from deap_transfer import PPT
+from deap_transfer.trees.walk import Path, paths
 
 # Both plots are laid out in characters across and lines down, and the font is scaled to fit.
 _CHARACTER, _LINE = 0.61, 1.45  # in font sizes
@@ -26,8 +25,6 @@ _MAX_INCHES = 40
 _MAX_NODES = 2_000
 _FUNCTION, _TERMINAL, _CONSTANT = "#cfe2f3", "#fde3c0", "#e8e8e8"
 
-Position = tuple[int, ...]
-
 
 def plot_tree(tree: gp.PrimitiveTree | Tree, ax: Axes | None = None) -> Axes:
     """Draw a DEAP tree, or one from an archive. Constants are rounded to three digits."""
@@ -35,11 +32,7 @@ def plot_tree(tree: gp.PrimitiveTree | Tree, ax: Axes | None = None) -> Axes:
         raise InputError("expected a DEAP tree; deap_transfer.parse makes one from an expression")
     if len(tree) > _MAX_NODES:
         raise InputError(f"a tree of {len(tree):,} nodes is too large to draw ({_MAX_NODES:,})")
-    positions: list[Position] = []
-    pending: list[Position] = [()]
-    for node in tree:
-        positions.append(position := pending.pop())
-        pending += [(*position, child) for child in reversed(range(node.arity))]
+    positions = list(paths(tree))
     labels = [_label(node) for node in tree]
     widths = [len(label) + 2 for label, _ in labels]
     across = _spread(positions, widths)
@@ -119,11 +112,11 @@ def _label(node: Any) -> tuple[str, str]:
         return str(symbol), _TERMINAL
 
 
-def _spread(positions: Sequence[Position], widths: Sequence[float]) -> dict[Position, float]:
+def _spread(positions: Sequence[Path], widths: Sequence[float]) -> dict[Path, float]:
     """Place positions, given in prefix order: siblings as close as their outlines allow, and each
     parent midway above its children."""
-    outlines: dict[Position, list[tuple[float, float]]] = {}  # each level's left and right end
-    offsets: dict[Position, float] = {}
+    outlines: dict[Path, list[tuple[float, float]]] = {}  # each level's left and right end
+    offsets: dict[Path, float] = {}
     for position, width in reversed(list(zip(positions, widths, strict=True))):
         below: list[tuple[float, float]] = []
         shifts: list[float] = []
@@ -142,14 +135,14 @@ def _spread(positions: Sequence[Position], widths: Sequence[float]) -> dict[Posi
             (-width / 2, width / 2),
             *((a - middle, b - middle) for a, b in below),
         ]
-    across: dict[Position, float] = {}
+    across: dict[Path, float] = {}
     for position in positions:
         across[position] = across[position[:-1]] + offsets[position] if position else 0.0
     return across
 
 
 def _canvas(
-    ax: Axes | None, across: dict[Position, float], lines: float, margin: float
+    ax: Axes | None, across: dict[Path, float], lines: float, margin: float
 ) -> tuple[Axes, dict[str, Any]]:
     """Return bare axes that hold the layout, and the text settings that fit them."""
     left, right = min(across.values()) - margin, max(across.values()) + margin

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deap_transfer.search.settings import Settings
+from deap_transfer.trees import walk
 
 _INNER_NODE_CHANCE = 0.9
 
@@ -72,11 +73,7 @@ class _Measured(NamedTuple):
 
 
 def _measure(tree: Nodes) -> _Measured:
-    depths, pending = bytearray(), [0]
-    for node in tree:
-        depths.append(pending.pop())
-        pending += [depths[-1] + 1] * node.arity
-    return _Measured(list(tree), bytes(depths))
+    return _Measured(list(tree), bytes(walk.depths(tree)))
 
 
 @cache

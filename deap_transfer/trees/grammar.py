@@ -14,6 +14,7 @@ from deap import gp
 from deap_transfer.errors import InputError
 from deap_transfer.trees import constants
 from deap_transfer.trees.symbols import Symbol, Tree, Vocabulary, symbol_of, type_name
+from deap_transfer.trees.walk import fold
 
 Node = Any  # a gp.Primitive or a gp.Terminal
 PrimitiveSets: TypeAlias = gp.PrimitiveSetTyped | Sequence[gp.PrimitiveSetTyped]
@@ -39,6 +40,13 @@ def printable(node: Node) -> Node:
     return node
 
 
+def ephemeral_with(ephemeral: type, value: Any) -> Node:
+    """Return an ephemeral's node with a given value. Calling its class would draw a number."""
+    node: Node = object.__new__(ephemeral)
+    node.value = value
+    return printable(node)
+
+
 @dataclass(slots=True, eq=False)
 class Option:
     """One thing that a set can put at a node. `height` is that of its lowest whole subtree."""
@@ -60,9 +68,7 @@ class Option:
         value = constants.read(source.value or source.name)
         if not self.holds(value, source.returns):
             return printable(self.node())
-        node = self.node.__new__(self.node)  # calling the class would consume a random number
-        node.value = value
-        return printable(node)
+        return ephemeral_with(self.node, value)
 
     def holds(self, value: Any, recorded_type: str) -> bool:
         """Tell whether a constant of the source may be this ephemeral's value."""
@@ -149,9 +155,8 @@ def _option(node: Node) -> Option:
     if symbol.arity:
         return Option(node, symbol, tuple(node.args), node.ret, math.inf)
     if symbol.kind == "terminal" and node.conv_fct is repr:
-        twin = printable(gp.Terminal(node.value, False, node.ret))
-        if twin.format() != node.format():
-            node = twin
+        compilable = printable(gp.Terminal(node.value, False, node.ret))
+        node = node if compilable.format() == node.format() else compilable
     return Option(node, symbol, (), node.ret)
 
 
@@ -166,18 +171,15 @@ def completable(tree: Tree, choices: Sequence[Iterable[Option]]) -> list[list[Op
     This is what tells the overloads of a name apart.
     """
     kept: list[list[Option]] = []
-    below: list[list[Option]] = []
-    for symbol, options in zip(reversed(tree), reversed(choices), strict=True):
-        children = [below.pop() for _ in range(symbol.arity)]
-        below.append(
-            [
-                option
-                for option in options
-                if all(
-                    any(issubclass(each.ret, arg) for each in child)
-                    for arg, child in zip(option.args, children, strict=True)
-                )
-            ]
-        )
-        kept.append(below[-1])
+    upwards = reversed(choices)
+
+    def keep(_: Symbol, children: list[list[Option]]) -> list[Option]:
+        kept.append([each for each in next(upwards) if all(map(_supplied, each.args, children))])
+        return kept[-1]
+
+    fold(tree, keep)
     return kept[::-1]
+
+
+def _supplied(type_: type, options: list[Option]) -> bool:
+    return any(issubclass(each.ret, type_) for each in options)

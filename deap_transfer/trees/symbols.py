@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import threading
 from collections.abc import Container, Iterator
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any, ClassVar, Literal, NamedTuple
 from weakref import WeakValueDictionary
@@ -13,6 +14,7 @@ from deap import gp
 
 from deap_transfer.errors import InputError
 from deap_transfer.trees import constants
+from deap_transfer.trees.walk import depths, fold
 
 MAX_NODES = 100_000
 COMPILABLE_HEIGHT = 190  # Python refuses 200 nested brackets, and a constant may bring its own
@@ -79,11 +81,7 @@ class Symbol:
 
     def __str__(self) -> str:
         """Return the value or name, quoted if it could otherwise be read as code."""
-        if self.value is not None:
-            return self.value
-        name = self.name
-        harmless = name.isidentifier() or _OPERATOR.fullmatch(name)
-        return name if harmless or _is_spelled_constant(name) else repr(name)
+        return self.value or _printed(self.name)
 
 
 class Vocabulary(NamedTuple):
@@ -94,8 +92,10 @@ class Vocabulary(NamedTuple):
     symbols: dict[str, tuple[Symbol, ...]]
 
 
-def _is_spelled_constant(text: str) -> bool:
-    return constants.is_constant(text) and constants.spell(constants.read(text)) == text
+@lru_cache(maxsize=4096)
+def _printed(name: str) -> str:
+    is_constant = constants.is_constant(name) and constants.spell(constants.read(name)) == name
+    return name if name.isidentifier() or _OPERATOR.fullmatch(name) or is_constant else repr(name)
 
 
 def type_name(type_: Any) -> str:
@@ -113,10 +113,8 @@ def symbol_of(node: Any, fixed_values: Container[str] | None = None) -> Symbol:
         return Symbol("ephemeral", node.name, returns, (), constants.spell(node.value))
     if isinstance(node, gp.MetaEphemeral):
         return Symbol("ephemeral", node.name, returns)
-    if node.arity:
+    if node.arity or isinstance(node, gp.Primitive):
         return Symbol("function", node.name, returns, tuple(map(type_name, node.args)))
-    if isinstance(node, gp.Primitive):
-        return Symbol("function", node.name, returns)
     # `renameArguments` changes a terminal's value and leaves its name behind.
     text = None if node.conv_fct is str else constants.spell(node.value)
     if text is None:
@@ -133,14 +131,7 @@ class Tree(tuple[Symbol, ...]):
     @property
     def height(self) -> int:
         """The depth of the deepest node. A leaf has height 0, as in DEAP."""
-        pending, height = [0], 0
-        for symbol in self:
-            depth = pending.pop()
-            if symbol.arity:
-                pending += [depth + 1] * symbol.arity
-            elif depth > height:
-                height = depth
-        return height
+        return max(depths(self))
 
     def end(self, start: int) -> int:
         """Return the index just past the subtree that begins at `start`."""
@@ -173,22 +164,12 @@ class Tree(tuple[Symbol, ...]):
             raise InputError("a tree is malformed: its nodes do not add up to their arities")
 
     def __str__(self) -> str:
-        parts, missing = [], []
-        for symbol in self:
-            parts.append(str(symbol))
-            if symbol.arity:
-                parts.append("(")
-                missing.append(symbol.arity)
-                continue
-            if symbol.kind == "function":
-                parts.append("()")
-            while missing and missing[-1] == 1:
-                missing.pop()
-                parts.append(")")
-            if missing:
-                missing[-1] -= 1
-                parts.append(", ")
-        return "".join(parts)
+        return fold(self, _call_text)
 
     def __repr__(self) -> str:
         return f"<Tree {self}>"
+
+
+def _call_text(symbol: Symbol, arguments: list[str]) -> str:
+    text = symbol.value or _printed(symbol.name)
+    return f"{text}({', '.join(arguments)})" if symbol.kind == "function" else text

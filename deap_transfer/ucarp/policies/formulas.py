@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from deap import gp
 
 import deap_transfer
 from deap_transfer.errors import InputError
+from deap_transfer.trees.walk import fold
 from deap_transfer.ucarp.policies.primitives import LANGUAGE, TERMINALS
 from deap_transfer.ucarp.policies.priorities import as_expression
 
@@ -40,7 +41,7 @@ def to_formula(policy: gp.PrimitiveTree | str) -> str:
         operator = (_OPERATORS | _DIVISION).get(name)
         return _infix(*operator, left, right) if operator else _call(name, left, right)
 
-    return _fold(_symbols(policy), repr, combine)
+    return _fold(_checked_tree(policy), repr, combine)
 
 
 def to_python(policy: gp.PrimitiveTree | str) -> str:
@@ -48,7 +49,8 @@ def to_python(policy: gp.PrimitiveTree | str) -> str:
 
     The function takes terminals by name, and ignores those that it does not need.
     """
-    symbols = _symbols(policy)
+    tree = _checked_tree(policy)
+    symbols = [node.name if node.arity else node.value for node in tree]
     parts: dict[str, str] = {}
 
     def number(value: float) -> str:
@@ -65,7 +67,7 @@ def to_python(policy: gp.PrimitiveTree | str) -> str:
             return _infix(*_OPERATORS[name], short(left), short(right))
         return _call(_HELPERS[name][0], short(left), short(right))
 
-    result = _fold(symbols, number, combine)
+    result = _fold(tree, number, combine)
     used = [name for name in TERMINALS if name in symbols]
     lines = [
         f"def priority({', '.join([*used, '**unused'])}):",
@@ -82,35 +84,31 @@ def to_python(policy: gp.PrimitiveTree | str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _symbols(policy: gp.PrimitiveTree | str) -> list[str | float]:
-    """The tree in prefix order, as names and numbers."""
+def _checked_tree(policy: gp.PrimitiveTree | str) -> gp.PrimitiveTree:
     if isinstance(policy, str):
         policy = deap_transfer.parse(str(as_expression(policy)), LANGUAGE.pset)
     if not isinstance(policy, list):
         raise InputError("only a tree, an expression or a rule can be written out")
-    symbols = [node.name if node.arity else node.value for node in policy]
-    for node, symbol in zip(policy, symbols, strict=True):
+    for node in policy:
+        symbol = node.name if node.arity else node.value
         known = _OPERATORS | _HELPERS if node.arity == 2 else TERMINALS
         if isinstance(symbol, str) and symbol not in known:
             raise InputError(f"cannot write out the unknown symbol {symbol!r}")
-    return [symbol if isinstance(symbol, str) else float(symbol) for symbol in symbols]
+    return policy
 
 
 def _fold(
-    symbols: list[str | float],
+    tree: gp.PrimitiveTree,
     number: Callable[[float], str],
     combine: Callable[[str, _Term, _Term], _Term],
 ) -> str:
-    stack: list[_Term] = []
-    for symbol in reversed(symbols):
-        if not isinstance(symbol, str):
-            text = number(symbol)
-            stack.append(_Term(text, _SUM if text.startswith("-") else _ATOM))
-        elif symbol in TERMINALS:
-            stack.append(_Term(symbol))
-        else:
-            stack.append(combine(symbol, stack.pop(), stack.pop()))
-    return stack[0].text
+    def term(node: Any, children: list[_Term]) -> _Term:
+        if children:
+            return combine(node.name, *children)
+        text = node.value if isinstance(node.value, str) else number(float(node.value))
+        return _Term(text, _SUM if text.startswith("-") else _ATOM)
+
+    return fold(tree, term).text
 
 
 def _infix(sign: str, binding: int, left: _Term, right: _Term) -> _Term:

@@ -1,0 +1,44 @@
+"""Walking a tree in prefix order, DEAP's or a recorded one, without recursion."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+Path = tuple[int, ...]  # the child indices that lead from the root to a node
+
+
+def fold(nodes: Sequence[Any], combine: Callable[[Any, list[T]], T]) -> T:
+    """Work from the leaves up: a node's result is ``combine(node, results of its children)``."""
+    results: list[T] = []
+    for node in reversed(nodes):
+        if arity := node.arity:
+            results[-arity:] = [combine(node, results[: -arity - 1 : -1])]
+        else:
+            results.append(combine(node, []))
+    return results[0]
+
+
+def descend(nodes: Iterable[Any], root: T, below: Callable[[Any, T], Sequence[T]]) -> Iterator[T]:
+    """Yield a value for each node, from the root down. ``below(node, value)`` gives a child's."""
+    pending = [root]
+    for node in nodes:
+        yield (value := pending.pop())
+        if node.arity:
+            pending += below(node, value)[::-1]
+
+
+def paths(nodes: Iterable[Any]) -> Iterator[Path]:
+    """Yield the path of each node."""
+    return descend(nodes, (), lambda node, path: [(*path, i) for i in range(node.arity)])
+
+
+def depths(nodes: Iterable[Any]) -> list[int]:
+    """Return the depth of each node. Breeding needs this faster than `descend` could give it."""
+    found, pending = [], [0]
+    for node in nodes:
+        found.append(depth := pending.pop())
+        if arity := node.arity:
+            pending += (depth + 1,) * arity
+    return found
