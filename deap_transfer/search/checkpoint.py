@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import BaseModel, ConfigDict
+from typing import Any
 
 from deap_transfer.io.documents import Format
 from deap_transfer.io.files import StrPath, write_atomically
@@ -18,19 +17,17 @@ _SECONDS_BETWEEN = 2.0
 _WORK_PER_SAVE = 10  # a large run saves less often, so that saving takes a tenth of its time
 
 
-class State(BaseModel):
+@dataclass
+class State:
     """Everything that the next generation depends on. Each generation seeds its own generators."""
 
-    model_config = ConfigDict(extra="forbid")
-
-    format: Literal["deap_transfer.checkpoint"] = "deap_transfer.checkpoint"
-    version: int = FORMAT.version
     recipe: dict[str, Any]  # the seed and the settings
     probe: str  # one tree's cost on one sample, which tells one problem from another
     log: list[dict[str, int | float]]
     archive: dict[str, Any]
     champions: dict[str, Any]
-    memory: dict[str, Any] = {}  # whatever else a kind of run remembers
+    seconds: float = 0.0
+    memory: dict[str, Any] = field(default_factory=dict)  # what `retrain` knows beyond the above
 
 
 class Checkpoint:
@@ -38,16 +35,16 @@ class Checkpoint:
 
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path)
-        self._due = 0.0
+        self.resumes, self._due = self.path.exists(), 0.0
 
-    def load(self) -> State | None:
-        """Return the saved state, or None if the run has not begun."""
-        return FORMAT.load(self.path, State) if self.path.exists() else None
+    def load(self) -> State:
+        return FORMAT.load(self.path, State)
 
     def save(self, state: Callable[[], State], *, now: bool = False) -> None:
         """Save the state if it is time to."""
         start = time.monotonic()
         if now or start >= self._due:
-            write_atomically(self.path, json.dumps(dict(state()), separators=(",", ":")))
+            data = FORMAT.header | vars(state())
+            write_atomically(self.path, json.dumps(data, separators=(",", ":")))
             end = time.monotonic()
             self._due = end + max(_SECONDS_BETWEEN, _WORK_PER_SAVE * (end - start))

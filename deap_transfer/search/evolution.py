@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from deap import base
+import numpy as np
 
 
 def evolve(
-    population: list[Any], toolbox: base.Toolbox, generations: int, *, elites: int, first: int = 0
+    population: list[Any], toolbox: Any, generations: int, *, elites: int, first: int = 0
 ) -> Iterator[list[Any]]:
     """Yield each generation once it has been assessed, best individual first.
 
@@ -22,8 +21,8 @@ def evolve(
     population
         Generation 0 or, to go on with a run, the assessed generation ``first - 1``.
     toolbox
-        ``assess(population, generation)`` sets every fitness, and ``breed(population, n)``
-        returns `n` new children.
+        ``assess(population, generation)`` sets every fitness, ``breed(population, n)`` returns `n`
+        offspring, and ``clone`` copies an individual.
     generations
         How many there are in all, counting generation 0.
     elites
@@ -40,9 +39,9 @@ def evolve(
 
 def best_first(population: Sequence[Any]) -> list[Any]:
     """Sort by the first objective, with NaN last. Equals keep their order."""
+    return [population[index] for index in np.argsort(-merits(population), kind="stable").tolist()]
 
-    def worth(individual: Any) -> float:
-        value = individual.fitness.wvalues[0]
-        return -math.inf if math.isnan(value) else value
 
-    return sorted(population, key=worth, reverse=True)
+def merits(population: Sequence[Any]) -> np.ndarray:
+    """Return each individual's first weighted objective: higher is better, and NaN is worst."""
+    return np.fmax([individual.fitness.wvalues[0] for individual in population], -np.inf)

@@ -27,9 +27,16 @@ class Cost(base.Fitness):
 class Individual(gp.PrimitiveTree):
     """A tree with a cost. Unlike a `creator` class, it pickles without touching global state."""
 
+    total, samples = 0.0, 0  # the sum and the number of its costs so far, which `retrain` keeps
+
     def __init__(self, nodes: Iterable[Any] = ()) -> None:
         list.__init__(self, nodes)
         self.fitness = Cost()
+
+
+def set_costs(population: Iterable[Individual], costs: Iterable[float]) -> None:
+    for individual, cost in zip(population, costs, strict=True):
+        individual.fitness.wvalues = (-float(cost),)
 
 
 def spelling(tree: Iterable[Any]) -> tuple[Hashable, ...]:
@@ -40,15 +47,13 @@ def spelling(tree: Iterable[Any]) -> tuple[Hashable, ...]:
 def random_trees(pset: gp.PrimitiveSetTyped, max_height: int) -> Callable[[], list[Any]]:
     """Return a maker of ramped half-and-half trees that avoids repeating itself."""
     tallest = min(_TALLEST_RANDOM_TREE, max_height)
-    if _is_typed(pset):
-        make = partial(Target(pset, max_height=max_height).grow, tallest)
-    else:
-        make = partial(gp.genHalfAndHalf, pset, 1, tallest)
+    grow = Target(pset, max_height=max_height).grow
+    make = partial(gp.genHalfAndHalf, pset, 1) if _deap_can_grow(pset) else grow
     seen = set()
 
     def new_tree() -> list[Any]:
         for _ in range(_TRIES_FOR_A_NEW_TREE):
-            if (key := spelling(tree := make())) not in seen:
+            if (key := spelling(tree := make(tallest))) not in seen:
                 break
         seen.add(key)
         return tree
@@ -58,11 +63,11 @@ def random_trees(pset: gp.PrimitiveSetTyped, max_height: int) -> Callable[[], li
 
 def random_subtrees(pset: gp.PrimitiveSetTyped) -> Callable[..., list[Any]]:
     """Return mutation's ``expr(type_=...)``."""
-    if _is_typed(pset):
-        return partial(Target(pset).grammar.grow, height=_TALLEST_MUTATION)
-    return partial(gp.genGrow, pset, 0, _TALLEST_MUTATION)
+    if _deap_can_grow(pset):
+        return partial(gp.genGrow, pset, 0, _TALLEST_MUTATION)
+    return partial(Target(pset).grammar.grow, height=_TALLEST_MUTATION)
 
 
-def _is_typed(pset: gp.PrimitiveSetTyped) -> bool:
+def _deap_can_grow(pset: gp.PrimitiveSetTyped) -> bool:
     # DEAP's generators fail on a type that has only terminals or only functions.
-    return not isinstance(pset, gp.PrimitiveSet)
+    return isinstance(pset, gp.PrimitiveSet) and pset.prims_count > 0

@@ -24,7 +24,7 @@ class Settings:
     elites
         How many of the best trees pass unchanged into the next generation.
     crossover, mutation
-        The chance that a child is made this way. The other children are copies.
+        The chance that a child is made by crossover, and by mutation. The others are copies.
     max_height
         A taller child is replaced by its parent. A leaf has height 0, so 7 is the paper's depth 8.
     samples

@@ -5,14 +5,15 @@ from __future__ import annotations
 import copy
 import gc
 import random
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from deap import base, gp, tools
+from deap import gp, tools
 
 from deap_transfer.archive import Archive
 from deap_transfer.errors import InputError, require_count
@@ -20,14 +21,12 @@ from deap_transfer.io.files import StrPath
 from deap_transfer.methods import Method
 from deap_transfer.methods.population import init_population
 from deap_transfer.search import variation
+from deap_transfer.search.checkpoint import Checkpoint, State
 from deap_transfer.search.evolution import evolve
-from deap_transfer.search.individuals import Individual, random_subtrees, random_trees
+from deap_transfer.search.individuals import Individual, random_subtrees, random_trees, set_costs
 from deap_transfer.search.problem import Problem, Stream, Trees, require_problem, sample_stream
 from deap_transfer.search.settings import Settings
 from deap_transfer.trees.randomness import seeded
-
-if TYPE_CHECKING:
-    from deap_transfer.search.checkpoint import State
 
 Row = dict[str, Any]
 
@@ -50,6 +49,8 @@ class Result:
         ``mean`` training cost, and the mean ``size`` of a tree.
     champions
         Each generation's best tree in training.
+    seconds
+        The run's wall time without the test, summed over resumes.
     """
 
     best: gp.PrimitiveTree
@@ -57,6 +58,7 @@ class Result:
     archive: Archive
     logbook: tools.Logbook = field(repr=False)
     champions: Sequence[gp.PrimitiveTree] = field(repr=False)
+    seconds: float = field(default=0.0, compare=False)
 
     def __str__(self) -> str:
         last = self.logbook[-1]
@@ -102,7 +104,9 @@ def train(
 
 
 class Trainer:
-    """The state of a run. A subclass may assess and breed in its own way."""
+    """The state of a run, and the operators that `evolve` calls. `retrain` overrides some."""
+
+    clone = staticmethod(copy.deepcopy)
 
     def __init__(self, problem: Problem, settings: Settings, seed: int) -> None:
         require_count("the seed", seed, least=0)
@@ -112,7 +116,8 @@ class Trainer:
         self.logbook = tools.Logbook()
         self.logbook.header = ["gen", "evaluations", "best", "mean", "size"]
         self.champions: list[Individual] = []
-        self.evaluations = 0
+        self.population: list[Individual] = []
+        self.evaluations, self.started = 0, time.perf_counter()
 
     def run(
         self,
@@ -120,21 +125,13 @@ class Trainer:
         on_generation: Callable[[Row], object] | None,
         checkpoint: StrPath | None,
     ) -> Result:
-        from deap_transfer.search.checkpoint import Checkpoint  # pydantic is slow to import
-
         file = None if checkpoint is None else Checkpoint(checkpoint)
-        toolbox = base.Toolbox()
-        toolbox.register("assess", self.assess)
-        toolbox.register("breed", self.breed)
         generations, elites = self.settings.generations, self.settings.elites
         with seeded(f"{self.seed} start"), _fewer_collections():
-            if file and (state := file.load()):
-                start = self.restore(state, file.path)
-            else:
-                start = populate()
+            start = self.restore(file.load(), file.path) if file and file.resumes else populate()
             first = len(self.logbook)
             random.seed(f"{self.seed} {first}")
-            for population in evolve(start, toolbox, generations, elites=elites, first=first):
+            for population in evolve(start, self, generations, elites=elites, first=first):
                 self.record(population)
                 if file:
                     file.save(self.state, now=len(self.logbook) == generations)
@@ -142,8 +139,9 @@ class Trainer:
                     on_generation(dict(self.logbook[-1]))
                 random.seed(f"{self.seed} {len(self.logbook)}")
             best, test_costs = self.champions[-1], self.problem.test_costs
+            seconds = time.perf_counter() - self.started
             test_cost = None if test_costs is None else float(test_costs([best])[0])
-        return Result(best, test_cost, self.archive, self.logbook, tuple(self.champions))
+        return Result(best, test_cost, self.archive, self.logbook, tuple(self.champions), seconds)
 
     def populate(self, transfer: Method | None, fraction: float | None) -> list[Individual]:
         def screen(trees: Trees) -> np.ndarray:
@@ -163,15 +161,13 @@ class Trainer:
 
     def assess(self, population: list[Individual], generation: int) -> None:
         rng = sample_stream(Stream.TRAINING, self.seed, generation)
-        means = self.costs(population, rng, self.settings.samples).mean(axis=1)
-        for individual, mean in zip(population, means.tolist(), strict=True):
-            individual.fitness.values = (mean,)
+        set_costs(population, self.costs(population, rng, self.settings.samples).mean(axis=1))
 
     def breed(self, population: list[Individual], n: int) -> list[Individual]:
         return self.breeder(population, n)
 
     def costs(self, trees: Trees, rng: np.random.Generator, count: int) -> np.ndarray:
-        """The problem's costs, counted."""
+        """Return the problem's costs, and count them as evaluations."""
         costs = np.asarray(self.problem.costs(trees, rng, count), float)
         if costs.shape != (len(trees), count):
             raise InputError(
@@ -182,6 +178,7 @@ class Trainer:
         return costs
 
     def record(self, population: list[Individual]) -> None:
+        self.population = population
         self.archive._add(population)  # these are survivors, so there is nothing to watch for
         self.champions.append(copy.deepcopy(population[0]))
         costs = [-individual.fitness.wvalues[0] for individual in population]
@@ -194,10 +191,9 @@ class Trainer:
         )
 
     def recipe(self) -> dict[str, Any]:
-        """What a checkpoint must share with this run. A run may go on for more generations."""
-        recipe = {"seed": self.seed} | asdict(self.settings)
-        del recipe["generations"]
-        return recipe
+        """Return the settings that a checkpoint must share: all but the number of generations."""
+        settings = asdict(self.settings).items()
+        return {"seed": self.seed} | {key: value for key, value in settings if key != "generations"}
 
     @cached_property
     def probe(self) -> str:
@@ -210,10 +206,9 @@ class Trainer:
         return costs.pop() if len(costs) == 1 else ""
 
     def state(self) -> State:
-        from deap_transfer.search.checkpoint import State
-
-        return State.model_construct(
+        return State(
             recipe=self.recipe(),
+            seconds=time.perf_counter() - self.started,
             probe=self.probe,
             log=list(self.logbook),
             archive=self.archive.to_data(),
@@ -244,6 +239,7 @@ class Trainer:
         if self.probe != state.probe:
             raise InputError("the checkpoint is of another problem: its costs differ", path)
         self.logbook.extend(state.log)
+        self.started -= state.seconds
         self.evaluations = int(state.log[-1]["evaluations"])
         return self.archive.population(Individual, pset)
 

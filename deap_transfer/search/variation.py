@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deap_transfer.search.evolution import merits
 from deap_transfer.search.settings import Settings
 from deap_transfer.trees import walk
 
@@ -102,18 +103,16 @@ def mutate(individual: Any, expr: Grow, max_height: int) -> tuple[Any]:
 
 def select(individuals: Sequence[Any], k: int, tournsize: int) -> list[Any]:
     """`tools.selTournament` for one objective, many times faster, and with NaN as the worst."""
-    worth = np.array([individual.fitness.wvalues[0] for individual in individuals])
-    worth[np.isnan(worth)] = -np.inf
     rng = np.random.default_rng(random.getrandbits(64))
     entrants = rng.integers(len(individuals), size=(k, tournsize))
-    winners = entrants[np.arange(k), worth[entrants].argmax(axis=1)]
+    winners = entrants[np.arange(k), merits(individuals)[entrants].argmax(axis=1)]
     return [individuals[winner] for winner in winners.tolist()]
 
 
 class Breeder:
     """Makes a generation's children, each by one of crossover, mutation and reproduction.
 
-    It remembers the measures of its last parents and children, so nothing else may change them.
+    It remembers the node depths of its last parents and children, so nothing else may change them.
     """
 
     def __init__(self, grow: Grow, settings: Settings) -> None:

@@ -24,7 +24,7 @@ from pydantic import (
 from deap_transfer.errors import InputError
 from deap_transfer.io.files import StrPath, read_text
 from deap_transfer.search.problem import Problem
-from deap_transfer.search.retraining.plan import MAX_BUDGET, MIN_BUDGET
+from deap_transfer.search.retraining.schedule import MAX_BUDGET, MIN_BUDGET
 from deap_transfer.search.settings import Settings
 
 MAX_FILE_BYTES = 2**20

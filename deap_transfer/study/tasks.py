@@ -20,7 +20,7 @@ from deap_transfer.errors import InputError
 from deap_transfer.methods import needs_history
 from deap_transfer.runs.job import Job
 from deap_transfer.search.problem import Problem
-from deap_transfer.search.retraining.plan import DEFAULT_BUDGET
+from deap_transfer.search.retraining.schedule import DEFAULT_BUDGET
 from deap_transfer.search.settings import Settings
 from deap_transfer.search.training import train
 from deap_transfer.study.recipes import PortableProblem, digest

@@ -13,8 +13,8 @@ import deap_transfer as dt
 from deap_transfer import ucarp
 from deap_transfer.search import checkpoint
 from deap_transfer.search.individuals import random_trees
-from deap_transfer.search.retraining.plan import make_plan
-from deap_transfer.search.retraining.race import Heat, hardness, noise, price, race
+from deap_transfer.search.retraining.halving import Round, difficulty, noise, price, race
+from deap_transfer.search.retraining.schedule import make_schedule
 from deap_transfer.trees.randomness import seeded
 from deap_transfer.ucarp.policies.primitives import TERMINALS
 from deap_transfer.ucarp.situations import typical_situations
@@ -28,10 +28,10 @@ def archive_of(pset, *texts):
     return dt.Archive.from_population([dt.parse(text, pset) for text in texts], pset)
 
 
-def test_a_race_drops_the_worse_half_but_never_a_pacer():
+def test_a_race_drops_the_worse_half_but_never_a_reference():
     true_costs = np.array([9.0, 4, NAN, 1, 3])
-    heats = [Heat(4, 1), Heat(2, 1), Heat(1, 2)]
-    costs = race(lambda running, n: true_costs[running, None].repeat(n, 1), heats, pacers=1)
+    rounds = [Round(4, 1), Round(2, 1), Round(1, 2)]
+    costs = race(lambda running, n, _: true_costs[running, None].repeat(n, 1), rounds, references=1)
     expected = [
         [9, 9, 9, 9],
         [4, NAN, NAN, NAN],
@@ -40,13 +40,13 @@ def test_a_race_drops_the_worse_half_but_never_a_pacer():
         [3, 3, NAN, NAN],
     ]
     np.testing.assert_array_equal(costs, expected)
-    assert price(heats, pacers=1) == 12 == (~np.isnan(costs)).sum()
+    assert price(rounds, references=1) == 12 == (~np.isnan(costs)).sum()
 
 
 def test_a_hard_sample_is_not_held_against_those_who_met_it():
     costs = np.array([[10.0, 16], [20, 26], [30, NAN]])
-    assert hardness(costs, usual=np.array([11.0, 21, 0])).tolist() == [-1, 5]
-    assert hardness(costs).tolist() == [-3, 3]
+    assert difficulty(costs, usual=np.array([11.0, 21, 0])).tolist() == [-1, 5]
+    assert difficulty(costs).tolist() == [-3, 3]
     assert noise(costs) == 0
     assert noise(np.random.default_rng(0).normal(np.arange(99), 2, (99, 99))) == pytest.approx(
         2, 0.05
@@ -56,11 +56,15 @@ def test_a_hard_sample_is_not_held_against_those_who_met_it():
 @pytest.mark.parametrize("noisy", [True, False])
 def test_every_plan_spends_nearly_all_of_its_budget_and_no_more(noisy):
     for budget in [*range(250, 3000, 7), 25_600, 256_000, 10**8]:
-        plan = make_plan(budget, noisy)
-        broods = plan.generations - 1 - bool(plan.final)
-        spent = price(plan.opening) + broods * price(plan.regular, plan.pacers) + price(plan.final)
-        assert broods >= 0
-        assert all(heat.samples for heat in plan.final)
+        schedule = make_schedule(budget, noisy)
+        later = schedule.generations - 1 - bool(schedule.final)
+        spent = (
+            price(schedule.first)
+            + later * price(schedule.regular, schedule.references)
+            + price(schedule.final)
+        )
+        assert later >= 0
+        assert all(round_.samples for round_ in schedule.final)
         assert 0.9 * budget <= spent <= budget
 
 

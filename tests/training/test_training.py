@@ -64,6 +64,15 @@ def test_transfer_fills_its_fraction_and_screening_is_counted():
     )
 
 
+def test_run_time_adds_up_over_resumes(tmp_path):
+    file = tmp_path / "state.json"
+    assert 0 < dt.train(regression(), SMALL, generations=2, checkpoint=file).seconds < 1000
+    state = json.loads(file.read_text())
+    assert state["seconds"] > 0
+    file.write_text(json.dumps(state | {"seconds": 1000}))
+    assert 1000 < dt.train(regression(), SMALL, checkpoint=file).seconds < 2000
+
+
 def test_a_result_pickles():
     result = dt.train(regression(), SMALL)
     assert outcome(pickle.loads(pickle.dumps(result))) == outcome(result)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from deap_transfer import Archive, Problem, make_method, retrain
 from deap_transfer.errors import InputError
-from deap_transfer.search.retraining.plan import check_budget
+from deap_transfer.search.retraining.schedule import check_budget
 from deap_transfer.search.settings import Settings
 from deap_transfer.search.training import Result, Row, train
 from deap_transfer.ucarp import Instance, Samples

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from deap_transfer.cli.ucarp.options import RunOptions, gp_option, with_run_options
-from deap_transfer.search.retraining.plan import DEFAULT_BUDGET
+from deap_transfer.search.retraining.schedule import DEFAULT_BUDGET
 
 _BUDGET = gp_option(
     "The most simulations to spend on each instance and fleet; train spends 256,000."

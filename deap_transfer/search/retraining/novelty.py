@@ -1,4 +1,4 @@
-"""Telling which trees would do something that has not been tried."""
+"""Phenotypic duplicate removal: telling which trees behave like none that was tried."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ class Novelty:
     def pick(self, trees: list[Individual], count: int) -> list[Individual]:
         """Return the first `count` trees that are new, which from now on count as tried."""
         picked: list[Individual] = []
-        for tree, description in zip(trees, self._describe(trees), strict=True):
-            digest = blake2b(description, digest_size=8).hexdigest()
+        for tree, phenotype in zip(trees, self._phenotypes(trees), strict=True):
+            digest = blake2b(phenotype, digest_size=8).hexdigest()
             if len(picked) < count and digest not in self.tried:
                 self.tried.add(digest)
                 picked.append(tree)
@@ -38,7 +38,7 @@ class Novelty:
                 found += self.pick(make(count), count - len(found))
         return found + make(count - len(found))
 
-    def _describe(self, trees: list[Individual]) -> list[bytes]:
+    def _phenotypes(self, trees: list[Individual]) -> list[bytes]:
         if self._behaviour is None:
             return [repr(spelling(tree)).encode() for tree in trees]
         return [np.asarray(row).tobytes() for row in self._behaviour(trees)]

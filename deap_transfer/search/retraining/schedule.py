@@ -1,0 +1,48 @@
+"""How `retrain` spends a budget of evaluations."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from deap_transfer.errors import require_count
+from deap_transfer.search.retraining.halving import Round, halving, price
+
+DEFAULT_BUDGET = 25_600  # a tenth of what the paper's settings spend
+MIN_BUDGET, MAX_BUDGET = 500, 100_000_000
+
+_FIRST_GENERATION = 4  # times as many trees as a later generation has offspring
+_OFFSPRING_PER_SURVIVOR = 4
+_REFERENCES, _ROUNDS = 6, 5
+_FINALISTS, _FINAL_ROUNDS, _FINAL_SHARE = 16, 3, 0.08
+
+
+class Schedule(NamedTuple):
+    """The rounds of successive halving in each generation of a run."""
+
+    first: list[Round]
+    regular: list[Round]
+    final: list[Round]  # among the survivors, on new samples; empty if costs are exact
+    generations: int
+    survivors: int  # how many trees live on, as parents
+    references: int  # how many of the best survivors are scored beside the offspring
+
+
+def check_budget(budget: int) -> None:
+    require_count("the budget", budget, least=MIN_BUDGET, most=MAX_BUDGET)
+
+
+def make_schedule(budget: int, noisy: bool) -> Schedule:
+    """A larger budget buys more offspring and, more slowly, more samples and generations."""
+    offspring = math.isqrt(budget)
+    survivors = offspring // _OFFSPRING_PER_SURVIVOR
+    samples = max(1, round((budget / DEFAULT_BUDGET) ** 0.3)) if noisy else 1
+    rounds, references = (_ROUNDS, min(_REFERENCES, survivors)) if noisy else (1, 0)
+    first = halving(_FIRST_GENERATION * offspring, samples, rounds)
+    regular = halving(offspring, samples, rounds)
+
+    reserve = round(_FINAL_SHARE * budget) if noisy else 0
+    later, spare = divmod(budget - price(first) - reserve, price(regular, references))
+    sizes = [max(2, min(_FINALISTS, survivors) >> index) for index in range(_FINAL_ROUNDS)]
+    final = [Round(n, (reserve + spare) // (_FINAL_ROUNDS * n)) for n in sizes if noisy]
+    return Schedule(first, regular, final, 1 + later + bool(final), survivors, references)
