@@ -1,6 +1,6 @@
 """Transfer learning for DEAP: record a GP run and seed the next one from it."""
 
-from deap_transfer import _moved  # noqa: F401
+from deap_transfer import _moved, _startup  # noqa: F401
 from deap_transfer.archive import Archive, Target
 from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.methods import (

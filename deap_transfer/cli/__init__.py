@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import atexit
 import gc
+import io
 import os
 import sys
 import warnings
@@ -15,7 +16,9 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from deap_transfer import _startup
 from deap_transfer.cli import binpack, study, ucarp
+from deap_transfer.cli.commands import Commands
 from deap_transfer.cli.common import note, say
 from deap_transfer.cli.demo import demo
 from deap_transfer.cli.show import show
@@ -24,9 +27,8 @@ from deap_transfer.errors import InputError
 # Click's class, which Typer does not export and which some of its versions carry a copy of.
 _UsageError: Any = typer.BadParameter.__base__
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(demo)
-app.command()(show)
+app = Commands(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add(demo, show)
 app.add_typer(ucarp.app, name="ucarp")
 app.add_typer(binpack.app, name="binpack")
 app.add_typer(study.app, name="study")
@@ -56,6 +58,9 @@ def _before_any_command(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. A user's mistake ends in one line and a non-zero status."""
+    _startup.finish()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack letters of a user's names.
+        sys.stdout.reconfigure(errors="backslashreplace")
     os.environ["MPLBACKEND"] = "Agg"  # Commands save plots and open no window.
     atexit.register(gc.freeze)  # Collecting Numba's objects would only delay the exit.
     with warnings.catch_warnings():
@@ -68,9 +73,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
             hint = f" (see {error.ctx.command_path} --help)" if error.ctx else ""
             _fail(message + hint, status=2)
         except InputError as error:
-            _fail(str(error))
+            _fail("; ".join([str(error), *getattr(error, "__notes__", [])]))
         except OSError as error:
-            _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+            cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            _fail("; ".join([cause, *getattr(error, "__notes__", [])]))
+        except KeyboardInterrupt:
+            sys.exit(130)
         except MemoryError:
             _fail("there is not enough memory for this")
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import json
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +18,6 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from rich.table import Table
 from rich.text import Text
 
-from deap_transfer.errors import InputError
 from deap_transfer.io.files import write_atomically
 
 if TYPE_CHECKING:
@@ -29,6 +27,9 @@ if TYPE_CHECKING:
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace existing results.")]
 SeedOption = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+ThreadsOption = Annotated[
+    int | None, typer.Option(help="No result depends on it.", show_default="all cores")
+]
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 SECONDS_BETWEEN_LOG_LINES = 5
@@ -124,21 +125,6 @@ def progress(label: str, total: int) -> Iterator[Callable[..., None]]:
     else:
         with bar:
             yield advance
-
-
-def check_output(path: Path | None, overwrite: bool, suffixes: Sequence[str] = ()) -> None:
-    """Refuse, before the long work, a file that must not or cannot be written. None passes."""
-    if path is None:
-        return
-    if path.is_dir():
-        raise InputError("this is a folder; give the name of a file", path)
-    if suffixes and path.suffix.lower() not in suffixes:
-        raise InputError(f"the name must end in {' or '.join(suffixes)}", path)
-    if path.exists() and not overwrite:
-        raise InputError("this file exists; choose another name or add --overwrite", path)
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"cannot be written, since {folder} is not a writable folder", path)
 
 
 def save_figure(drawing: Axes | Figure, path: Path) -> None:

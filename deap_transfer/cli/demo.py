@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
 import typer
 
-from deap_transfer import PPT, Archive, Problem, Settings, train
+from deap_transfer import Archive, Result, Settings
 from deap_transfer.cli.common import (
     JsonOption,
     SeedOption,
-    check_output,
+    ThreadsOption,
     note,
     print_json,
     print_table,
@@ -23,21 +21,26 @@ from deap_transfer.cli.common import (
     save_figure,
     say,
 )
+from deap_transfer.cli.runs import command_line, with_progress
 from deap_transfer.cli.ucarp.arguments import (
     INSTANCE_HELP,
     CapacityOption,
     DepotOption,
-    ThreadsOption,
     counted,
 )
+from deap_transfer.cli.ucarp.train import Routing
 from deap_transfer.errors import InputError, require_count
-from deap_transfer.io.files import write_atomically
+from deap_transfer.runs.folder import RunFolder
+from deap_transfer.runs.job import Job
+from deap_transfer.runs.run import Run
+from deap_transfer.search.retraining.schedule import MIN_BUDGET
 
 if TYPE_CHECKING:
     from deap_transfer.ucarp import Instance
 
-_ARCHIVE, _POLICY, _PLOT = "archive.json.gz", "policy.txt", "convergence.png"
-_LABELS = {"scratch": "Retrained from scratch", "ppt": "Retrained with PPT"}
+_PLOT = "convergence.png"
+_LABELS = {"scratch": "From scratch", "ppt": "With PPT"}
+_RETRAIN_SHARE = 4  # retrain gets a quarter of the simulations that the others spend
 
 _VEHICLES = typer.Option(
     "--vehicles", "-v", help="The fleet before it loses one.", show_default="the instance's own"
@@ -52,6 +55,9 @@ class _Comparison(NamedTuple):
     rule_cost: float
     old_policy: float
     curves: dict[str, np.ndarray]  # [seed, generation], of each generation's best in training
+    per_generation: int  # simulations
+    retrained: np.ndarray  # [seed], by `retrain`
+    budget: int
 
 
 def demo(
@@ -67,7 +73,7 @@ def demo(
     threads: ThreadsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Evolve a routing policy, take a vehicle away, and retrain with and without transfer."""
+    """Evolve a routing policy, take a vehicle away, and compare the ways to go on."""
     from deap_transfer import ucarp
 
     require_count("--runs", runs)
@@ -78,32 +84,21 @@ def demo(
     before, after = network.vehicles, network.vehicles - 1
     if not after:
         raise InputError("the demo takes a vehicle away, so it needs at least 2; add --vehicles 2")
-    folder = out or _new_folder()
-    for name in (_ARCHIVE, _POLICY, _PLOT):
-        if (folder / name).exists():
-            raise InputError(f"this folder already holds {name}; choose another", folder)
-        check_output(folder / name, overwrite=False)
-
-    note(f"Training on {network.name} ({network.n_tasks} tasks) with {before} vehicles.")
-    with progress("generation", source_settings.generations) as advance:
-        source = train(
-            ucarp.problem(network, threads=threads),
-            source_settings,
-            seed=seed,
-            on_generation=lambda row: advance(f"best cost {row['best']:.7g}"),
-        )
-    source.archive.save(folder / _ARCHIVE)
-    write_atomically(folder / _POLICY, f"{source.best}\n")
+    folder = RunFolder(out or _new_folder())
+    routing = Routing([instance], [before], depot, capacity)
+    routing.threads = threads
+    with folder.in_use():
+        if taken := [*folder.files(), *folder.path.glob(_PLOT)]:
+            raise InputError(f"this folder already holds {taken[0].name}; choose another", out)
+        note(f"Training on {network.name} ({network.n_tasks} tasks) with {before} vehicles.")
+        source = Run(routing, Job(source_settings, seed))
+        old = with_progress(source, source.start, folder)["best"]
 
     note(f"Retraining for {after} over {counted(runs, 'seed')}, with and without the archive.")
-    target: Any = ucarp.problem(network, after, threads=threads)
+    target = ucarp.problem(network, after, threads=threads)
     seeds = range(seed + 1, seed + 1 + runs)
-    with progress("generations of all runs", len(_LABELS) * runs * generations) as advance:
-        curves = _retrain(target, target_settings, Archive.load(folder / _ARCHIVE), seeds, advance)
-    rules = dict(zip(ucarp.RULES, target.test_costs(list(ucarp.RULES.values())), strict=True))
-    rule = min(rules, key=rules.__getitem__)
-    comparison = _Comparison(rule, rules[rule], target.test_costs([source.best])[0], curves)
-    _plot(network, comparison, folder / _PLOT)
+    comparison = _compare(target, target_settings, Archive.load(folder.archive), old, seeds)
+    _plot(network, comparison, folder.path / _PLOT)
     (_print_as_json if as_json else _print_as_table)(network, comparison, folder)
 
 
@@ -112,25 +107,27 @@ def _new_folder() -> Path:
     return next(path for name in names if not (path := Path("runs", name)).exists())
 
 
-def _retrain(
-    target: Problem,
-    settings: Settings,
-    archive: Archive,
-    seeds: range,
-    advance: Callable[..., None],
-) -> dict[str, np.ndarray]:
-    assert target.test_costs is not None
+def _compare(
+    target: Any, settings: Settings, archive: Archive, old: str, seeds: range
+) -> _Comparison:
+    from deap_transfer.ucarp import RULES
 
-    def report(run: str, row: dict[str, Any]) -> None:
-        advance(f"{run}, best cost {row['best']:.7g}")
-
-    curves: dict[str, list[np.ndarray]] = {way: [] for way in _LABELS}
-    for seed in seeds:
-        for way, transfer in (("scratch", None), ("ppt", PPT(archive, seed=seed))):
-            hook = partial(report, f"seed {seed}, {way}")
-            result = train(target, settings, seed=seed, transfer=transfer, on_generation=hook)
-            curves[way].append(target.test_costs(result.champions))
-    return {way: np.array(costs) for way, costs in curves.items()}
+    per_generation = settings.population * settings.samples
+    budget = max(MIN_BUDGET, per_generation * settings.generations // _RETRAIN_SHARE)
+    ways: dict[str, Any] = {"scratch": {}, "ppt": {"method": "ppt"}, "retrain": {"budget": budget}}
+    results: dict[str, list[Result]] = {way: [] for way in ways}
+    with progress("run", len(ways) * len(seeds)) as advance:
+        for seed, way in product(seeds, ways):
+            results[way].append(Job(settings, seed, **ways[way]).run(target, [archive]))
+            advance(f"seed {seed}, {way}, test cost {results[way][-1].test_cost:.7g}")
+    curves = {
+        way: np.array([target.test_costs(result.champions) for result in results[way]])
+        for way in _LABELS
+    }
+    retrained = np.array([result.test_cost for result in results["retrain"]])
+    *costs, old_cost = target.test_costs([*RULES.values(), old])
+    cost, rule = min(zip(costs, RULES, strict=True))
+    return _Comparison(rule, cost, old_cost, curves, per_generation, retrained, budget)
 
 
 def _plot(instance: Instance, comparison: _Comparison, path: Path) -> None:
@@ -141,6 +138,7 @@ def _plot(instance: Instance, comparison: _Comparison, path: Path) -> None:
         baselines={
             f"Best classic rule ({comparison.rule})": comparison.rule_cost,
             "Old policy, unchanged": comparison.old_policy,
+            f"retrain, {comparison.budget:,} simulations": comparison.retrained.mean(),
         },
     )
     seeds = counted(len(comparison.curves["ppt"]), "seed")
@@ -150,28 +148,29 @@ def _plot(instance: Instance, comparison: _Comparison, path: Path) -> None:
     save_figure(ax, path)
 
 
-def _print_as_table(instance: Instance, comparison: _Comparison, folder: Path) -> None:
+def _print_as_table(instance: Instance, comparison: _Comparison, folder: RunFolder) -> None:
     runs, generations = comparison.curves["ppt"].shape
-    shown = sorted({0, generations // 4, generations - 1})
-    fixed = {
-        f"Best classic rule ({comparison.rule})": comparison.rule_cost,
-        f"Old policy for {instance.vehicles}, unchanged": comparison.old_policy,
-    }
-    rows = [[label, *[f"{cost:,.1f}"] * len(shown)] for label, cost in fixed.items()]
-    for way, curves in comparison.curves.items():
-        rows.append([_LABELS[way], *(_mean_and_sd(curves[:, gen]) for gen in shown)])
+    rows = [
+        [f"Best classic rule ({comparison.rule})", "0", f"{comparison.rule_cost:,.1f}"],
+        [f"Old policy for {instance.vehicles}, unchanged", "0", f"{comparison.old_policy:,.1f}"],
+    ]
+    for (way, curves), gen in product(comparison.curves.items(), sorted({0, generations - 1})):
+        spent = f"{(gen + 1) * comparison.per_generation:,}"
+        rows.append([f"{_LABELS[way]}, generation {gen}", spent, _mean_and_sd(curves[:, gen])])
+    rows.append(["With retrain", f"{comparison.budget:,}", _mean_and_sd(comparison.retrained)])
     fleet = counted(instance.vehicles - 1, "vehicle")
     say(f"\nTest cost on {instance.name} with {fleet}; lower is better.")
     say(f"Retraining: the mean of {counted(runs, 'seed')}{' (and their SD)' * (runs > 1)}.\n")
-    print_table(["Policy", *(f"Generation {gen}" for gen in shown)], rows)
-    say(f"\nSaved the archive, the old policy and the plot {folder / _PLOT}")
+    print_table(["Policy", "Simulations", "Test cost"], rows)
+    say(f"\nSaved the first run and {_PLOT} in {folder.path}. Try:")
+    say(f"  {command_line('ucarp', 'retrain', '--from', folder.path, '-v', instance.vehicles + 1)}")
 
 
 def _mean_and_sd(costs: np.ndarray) -> str:
     return f"{costs.mean():,.1f}" + (f" ({costs.std(ddof=1):.1f})" if len(costs) > 1 else "")
 
 
-def _print_as_json(instance: Instance, comparison: _Comparison, folder: Path) -> None:
+def _print_as_json(instance: Instance, comparison: _Comparison, folder: RunFolder) -> None:
     print_json(
         {
             "instance": instance.name,
@@ -180,7 +179,9 @@ def _print_as_json(instance: Instance, comparison: _Comparison, folder: Path) ->
             "best_rule": {"name": comparison.rule, "test_cost": comparison.rule_cost},
             "old_policy": {"test_cost": comparison.old_policy},
             **{way: {"test_costs": curves} for way, curves in comparison.curves.items()},
-            "archive": folder / _ARCHIVE,
-            "plot": folder / _PLOT,
+            "retrain": {"budget": comparison.budget, "test_costs": comparison.retrained},
+            "archive": folder.archive,
+            "folder": folder.path,
+            "plot": folder.path / _PLOT,
         }
     )

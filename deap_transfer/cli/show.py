@@ -8,19 +8,19 @@ from typing import Annotated, Any
 import typer
 
 from deap_transfer import PPT, Archive
+from deap_transfer.cli.commands import check_output
 from deap_transfer.cli.common import (
     FIGURE_SUFFIXES,
     JsonOption,
     OverwriteOption,
-    check_output,
     note,
     print_json,
     print_table,
     save_figure,
     say,
 )
-from deap_transfer.cli.ucarp.arguments import archive_file
-from deap_transfer.errors import InputError, require_count
+from deap_transfer.errors import require_count
+from deap_transfer.runs.folder import archive_file
 
 _SYMBOLS_SHOWN = 5
 _MAX_LEVELS = 8
@@ -44,8 +44,6 @@ def show(
     plots = [path for path in (plot_ppt, plot_tree, plot_convergence) if path]
     for path in plots:
         check_output(path, overwrite, FIGURE_SUFFIXES)
-    if len({path.resolve() for path in plots}) < len(plots):
-        raise InputError("each plot needs a file of its own")
     archive = Archive.load(archive_file(source))
     summary, ppt = archive.summary(), PPT(archive)
     positions: list[dict[str, Any]] = [

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from deap_transfer.cli.commands import Commands, check_output
 from deap_transfer.cli.common import (
     JsonOption,
     OverwriteOption,
-    check_output,
     note,
     print_json,
     print_table,
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 MAX_LISTED_FAILURES = 10
 
-app = typer.Typer(help="Compare transfer methods over many runs.", no_args_is_help=True)
+app = Commands(help="Compare transfer methods over many runs.", no_args_is_help=True)
 
 
 @app.command()

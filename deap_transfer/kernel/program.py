@@ -21,6 +21,7 @@ from deap_transfer.kernel.language import CONSTANT, FIRST_TERMINAL, Forest, Vari
 
 # An operand is read at ``column & mask``, so that a mask of 0 reads its first columns throughout.
 _INSTRUCTION = np.dtype([(name, np.int32) for name in ("op", "out", "a", "b", "a_mask", "b_mask")])
+_NO_COMPILED_FORM = "a function in FUNCTIONS has no compiled form"
 
 
 class Program(NamedTuple):
@@ -138,12 +139,14 @@ def run(code: Any, registers: np.ndarray, count: int) -> None:
             _sweep(Op.DIV, step, registers, count)
         elif step.op == Op.MIN:
             _sweep(Op.MIN, step, registers, count)
-        else:
+        elif step.op == Op.MAX:
             _sweep(Op.MAX, step, registers, count)
+        else:
+            raise NotImplementedError(_NO_COMPILED_FORM)
 
 
 @inline
-def _sweep(op: Op, step: Any, registers: np.ndarray, count: int) -> None:
+def _sweep(op: int, step: Any, registers: np.ndarray, count: int) -> None:
     out, a, b, a_mask, b_mask = step.out, step.a, step.b, step.a_mask, step.b_mask
     column, end = 0, count & (a_mask | b_mask)
     while True:
@@ -155,7 +158,7 @@ def _sweep(op: Op, step: Any, registers: np.ndarray, count: int) -> None:
 
 
 @inline
-def _apply(op: Op, a: Any, b: Any) -> Any:
+def _apply(op: int, a: Any, b: Any) -> Any:
     if op == Op.ADD:
         return a + b
     if op == Op.SUB:
@@ -166,7 +169,9 @@ def _apply(op: Op, a: Any, b: Any) -> Any:
         return where(b == 0.0, 1.0, a / b)
     if op == Op.MIN:
         return where(a < b, a, b)
-    return where(a > b, a, b)
+    if op == Op.MAX:
+        return where(a > b, a, b)
+    raise NotImplementedError(_NO_COMPILED_FORM)
 
 
 @inline

@@ -14,10 +14,10 @@ QUICK = ("--population", 20, "--generations", 3, "--runs", 2)
 
 def test_the_demo_reports_real_runs_and_overwrites_nothing():
     shown = run("demo", *QUICK).out
-    before = {path: path.read_bytes() for path in Path("runs/demo").iterdir()}
+    before = {path: path.read_bytes() for path in Path("runs/demo").rglob("*.*")}
     figures = run("demo", *QUICK, "--json").json
     assert figures["plot"] == str(Path("runs/demo-2/convergence.png"))
-    assert before == {path: path.read_bytes() for path in Path("runs/demo").iterdir()}
+    assert before == {path: path.read_bytes() for path in Path("runs/demo").rglob("*.*")}
     assert before[Path("runs/demo/convergence.png")].startswith(b"\x89PNG")
 
     scored = run("ucarp", "evaluate", "town", "runs/demo", *ucarp.RULES, "-v", 4, "--json").json
@@ -30,7 +30,18 @@ def test_the_demo_reports_real_runs_and_overwrites_nothing():
     for way, transfer in (("scratch", None), ("ppt", ppt)):
         expected = ucarp.train("town", 4, transfer=transfer, **settings).test_cost
         assert figures[way]["test_costs"][1][-1] == pytest.approx(expected)
+    retrained = dt.retrain(
+        ucarp.problem("town", 4), dt.Archive.load(figures["archive"]), budget=500, seed=2
+    )
+    assert figures["retrain"]["test_costs"][1] == retrained.test_cost
     assert "already holds" in run("demo", *QUICK, "--out", "runs/demo").error
+
+
+def test_the_demo_leaves_a_run_like_any_other():
+    run("demo", *QUICK)
+    scored = run("ucarp", "evaluate", "runs/demo", "-v", 3, "--json").json["policies"][0]
+    retrained = run("ucarp", "retrain", "--from", "runs/demo", "-v", 3, "--budget", 500, "--json")
+    assert retrained.json["cases"][0]["old_policy_test_cost"] == pytest.approx(scored["mean"])
 
 
 def test_the_demo_needs_a_vehicle_to_take_away():

@@ -67,9 +67,9 @@ def test_routes_of_a_recorded_day():
         (["ps9"], "is not a run's folder, a file, a rule"),
         (["."], "holds no run"),
         (["-v", 0], "vehicles"),
-        (["--day", 501], "at most 500"),
+        (["--day", 501, "--routes", "r.csv"], "at most 500"),
         (["--samples", 10**9], "at most"),
-        (["--days", "d.csv", "--seed", 1], "leave out the sampling options"),
+        (["--days", "d.csv", "--seed", 1], "leave out --seed"),
         (["--plot", "r.txt"], "must end in"),
     ],
 )

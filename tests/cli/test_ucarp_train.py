@@ -28,7 +28,8 @@ def contents(folder):
 
 
 def results(folder):
-    texts = [Path(folder, name).read_text() for name in ("log.csv", "policy.txt", "result.json")]
+    texts = [Path(folder, name).read_text() for name in ("log.csv", "policy.txt")]
+    texts.append(json.loads(Path(folder, "result.json").read_text()) | {"seconds": 0})
     archive = dt.Archive.load(Path(folder, "archive.json.gz"))
     return texts, [[(str(one), one.fitness) for one in each] for each in archive.generations]
 
@@ -166,7 +167,7 @@ def test_a_folder_of_version_1_is_still_read():
         (["town", "--overwrite", "--from", "run", "--method-option", "sample_size=0"], "at least"),
         (
             ["town", "--overwrite", "--from", "run/log.csv"],
-            "log.csv: this is not a deap",
+            "log.csv: the run would replace this file",
         ),
         (["town", "--overwrite", "--from", "lost.json"], "lost.json: No such file"),
         (["town", "--overwrite", "--method", "ppt"], "add --from"),
@@ -196,9 +197,9 @@ def test_overwrite_replaces_the_run_and_spares_other_files(source):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "needs a newer"),
-        ('"seed": 0', '"seed": "x"', "seed: "),
-        ('"seed": 0', '"seed" 0', "settings.json, line"),
+        ('"version": 1', '"version": 2', "upgrade deap_transfer"),
+        ('"seed": 0', '"seed": "x"', "damaged at 'seed'"),
+        ('"seed": 0', '"seed" 0', "settings.json: this is not valid JSON at line"),
     ],
 )
 def test_damaged_settings(source, old, new, message):

@@ -1,12 +1,7 @@
 """``deap-transfer binpack``."""
 
-import typer
+from deap_transfer.cli.binpack import learning, packing, train
+from deap_transfer.cli.commands import Commands
 
-from deap_transfer.cli.binpack import learning, packing
-
-app = typer.Typer(help="Online bin packing: make policies and use them.", no_args_is_help=True)
-app.command()(packing.pack)
-app.command()(packing.compare)
-app.command()(learning.evolve)
-app.command()(learning.learn)
-app.command()(learning.train)
+app = Commands(help="Online bin packing: make policies and use them.", no_args_is_help=True)
+app.add(packing.pack, packing.compare, learning.evolve, learning.learn, train.train, train.retrain)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import warnings
 from pathlib import Path
+from statistics import median_low
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deap_transfer.cli.common import check_output
+from deap_transfer.cli.commands import refuse_options
 from deap_transfer.errors import InputError
+from deap_transfer.runs.folder import RunFolder
 
 if TYPE_CHECKING:
-    from deap_transfer.binpacking import Apprentice, Policy
+    from deap_transfer.binpacking import Apprentice, Distribution, Policy
 
 CLASSIC = ("first-fit", "best-fit", "sum-of-squares")
-POLICY_HELP = f"{', '.join(CLASSIC)}, a saved policy or apprentice, or a tree's expression."
+POLICY_HELP = f"{', '.join(CLASSIC)}, a saved policy, apprentice or run, or an expression."
 SOURCE_HELP = "A distribution such as ubp:20,5,10 or weibull:100,45,3, or a file of item sizes."
 
 
@@ -40,6 +42,8 @@ def policy_of(text: str) -> Policy | Apprentice:
     for name, rule in rules.items():
         if "".join(filter(str.isalnum, text.lower())) == name.replace("-", ""):
             return rule
+    if (run := RunFolder(Path(text))).exists():
+        text = str(run.finished(run.policy_json))
     if text.lower().endswith(".json") or ("(" not in text and Path(text).is_file()):
         from deap_transfer.binpacking.storage import load
 
@@ -52,13 +56,17 @@ def policy_of(text: str) -> Policy | Apprentice:
         raise InputError(f"unknown policy {text!r}; give {POLICY_HELP[:-1]}") from error
 
 
-def check_outputs(
-    outputs: Sequence[Path | None], overwrite: bool, inputs: Sequence[object]
-) -> None:
-    """Refuse to write a file twice, over an input, or over anything else unasked."""
-    taken = {Path(str(name)).resolve() for name in inputs}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError("the command already reads or writes this file", path)
-        taken.add(path.resolve())
-        check_output(path, overwrite)
+def sizes_of(
+    source: str, capacity: float | None, layout: str | None, column: str | None
+) -> tuple[Distribution, int | None]:
+    """Return a source's distribution and, for a file, the usual length of its instances."""
+    from deap_transfer.binpacking import read_instances
+    from deap_transfer.binpacking.sources import distribution_of, is_file
+
+    if not is_file(source):
+        refuse_options("layout", "column", "shuffle", since=f"{source} is not a file")
+        return distribution_of(source, capacity), None
+    distribution = distribution_of(source, capacity, layout, column)
+    with warnings.catch_warnings(action="ignore"):  # they have just been given
+        instances = read_instances(source, capacity, layout=layout, column=column)
+    return distribution, median_low(len(instance.items) for instance in instances)

@@ -17,15 +17,15 @@ from deap_transfer.cli.binpack.inputs import (
     LayoutOption,
     ShuffleOption,
     SourceArgument,
-    check_outputs,
     policy_of,
+    sizes_of,
 )
+from deap_transfer.cli.commands import check_output, refuse_options
 from deap_transfer.cli.common import (
     FIGURE_SUFFIXES,
     JsonOption,
     OverwriteOption,
     SeedOption,
-    check_output,
     note,
     print_json,
     print_table,
@@ -57,7 +57,7 @@ def pack(
     from deap_transfer.binpacking.comparison import figures
     from deap_transfer.io.tables import write_table
 
-    check_outputs([out], overwrite, [file, policy])
+    check_output(out, overwrite)
     instances = read_instances(file, capacity, shuffle=shuffle, layout=layout, column=column)
     packings = list(map(_packer(policy, None, seed), instances))
     rows = list(map(figures, instances, packings))
@@ -92,15 +92,16 @@ def compare(
     """Pack the same items with the classic rules and with your policies."""
     from deap_transfer.binpacking import read_instances
     from deap_transfer.binpacking.comparison import drawn, figures
-    from deap_transfer.binpacking.sources import distribution_of, is_file
+    from deap_transfer.binpacking.sources import is_file
 
     check_output(plot, overwrite, FIGURE_SUFFIXES)
     instances: Iterable[Instance]
     if is_file(source):
+        refuse_options("items", "streams", since="a file's own items are packed, once")
         instances = read_instances(source, capacity, shuffle=shuffle, layout=layout, column=column)
         distribution, streams = None, len(instances)
     else:
-        distribution = distribution_of(source, capacity)
+        distribution, _ = sizes_of(source, capacity, layout, column)
         instances = drawn(distribution, streams, items, seed)
     names = dict.fromkeys([*CLASSIC, *(policy or [])])
     packers = {name: _packer(name, distribution, seed) for name in names}

@@ -10,10 +10,10 @@ import typer
 
 from deap_transfer.errors import InputError
 from deap_transfer.io.files import read_text
+from deap_transfer.runs.folder import RunFolder
 
 if TYPE_CHECKING:
     from deap_transfer.ucarp import Instance
-    from deap_transfer.ucarp.runs import RunFolder
 
 INSTANCE_HELP = "A file, a built-in network (town, city) or a benchmark such as gdb1."
 POLICY_HELP = "An expression, a rule (nearest, ps1 to ps5), a run's folder, or a file."
@@ -26,9 +26,6 @@ DepotOption = Annotated[
 CapacityOption = Annotated[
     float | None,
     typer.Option(help="What a vehicle holds, for a street list.", rich_help_panel=NETWORK),
-]
-ThreadsOption = Annotated[
-    int | None, typer.Option(help="No result depends on it.", show_default="all cores")
 ]
 DEMAND_SD = typer.Option(
     help="A demand's standard deviation, as a share of its mean.", rich_help_panel=UNCERTAINTY
@@ -43,13 +40,12 @@ def read_policy(text: str) -> str:
     from deap_transfer.ucarp.policies.primitives import LANGUAGE, TERMINALS
     from deap_transfer.ucarp.policies.rules import RULES
 
-    name, file = text.strip(), None
+    name, file, run = text.strip(), None, RunFolder(Path(text))
     # Unlike Path's methods, these take an expression that is too long for a file's name.
     is_folder, is_file = os.path.isdir(text), os.path.isfile(text)  # noqa: PTH112, PTH113
-    if name.lower() in RULES and not run_at(Path(text)):
+    if name.lower() in RULES and not run.exists():
         return RULES[name.lower()]
     if is_folder:
-        run = _run_folder(Path(text))
         file = run.finished(run.policy)
     elif is_file:
         file = Path(text)
@@ -83,22 +79,3 @@ def described(instance: Instance, recorded_days: bool) -> str:
         f"demand {instance.demand.sum():,.7g}, capacity {instance.capacity:,.7g}; "
         f"{'recorded days' if recorded_days else uncertainty}"
     )
-
-
-def archive_file(path: Path) -> Path:
-    """Return the file itself, or the archive in a run's folder."""
-    if not path.is_dir():
-        return path
-    run = _run_folder(path)
-    return run.finished(run.archive)
-
-
-def run_at(path: Path) -> RunFolder | None:
-    """Return the run that has begun in this folder, if there is one."""
-    return run if os.path.isdir(path) and (run := _run_folder(path)).exists() else None  # noqa: PTH112
-
-
-def _run_folder(path: Path) -> RunFolder:
-    from deap_transfer.ucarp.runs import RunFolder  # pydantic is slow to import
-
-    return RunFolder(path)

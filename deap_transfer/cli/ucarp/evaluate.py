@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import typer
 
+from deap_transfer.cli.commands import check_output, refuse_options
 from deap_transfer.cli.common import (
     FIGURE_SUFFIXES,
     JsonOption,
     OverwriteOption,
-    check_output,
+    ThreadsOption,
     note,
     print_json,
     print_table,
+    printable,
     progress,
     save_figure,
     say,
@@ -31,23 +33,23 @@ from deap_transfer.cli.ucarp.arguments import (
     UNCERTAINTY,
     CapacityOption,
     DepotOption,
-    ThreadsOption,
     counted,
     described,
     read_policy,
-    run_at,
 )
+from deap_transfer.cli.ucarp.train import Routing, refuse_sampling_beside
 from deap_transfer.errors import InputError, require_count
+from deap_transfer.runs.folder import RunFolder
+from deap_transfer.runs.run import domain_in
 
 if TYPE_CHECKING:
     from deap_transfer.ucarp import Instance, Samples
-    from deap_transfer.ucarp.runs import RunFolder
 
 # A simulation takes about tasks x tasks steps, and this many take a second or two.
 _STEPS_PER_BATCH = 10**9
 _MANY_TASKS = 2_000
 _LONGEST_LABEL = 48
-_ROUTES = "Routes of the first policy"
+_ROUTES = "Routes"
 
 _INSTANCE = typer.Argument(help=f"{INSTANCE_HELP} Or a run's folder, for its network and fleet.")
 _POLICIES = typer.Argument(
@@ -65,6 +67,9 @@ _SEED = typer.Option(
 _DAYS = typer.Option(help="Score on recorded days (CSV) instead.", rich_help_panel=UNCERTAINTY)
 _ROUTES_FILE = typer.Option(help="Write them as .csv or .json.", rich_help_panel=_ROUTES)
 _PLOT = typer.Option(help="Draw them as .png, .svg or .pdf.", rich_help_panel=_ROUTES)
+_ROUTES_OF = typer.Option(
+    help="Whose routes: a policy.", show_default="the first one named", rich_help_panel=_ROUTES
+)
 _DAY = typer.Option(help="On which of the days, from 1.", rich_help_panel=_ROUTES)
 
 
@@ -82,6 +87,7 @@ def evaluate(
     days: Annotated[Path | None, _DAYS] = None,
     routes: Annotated[Path | None, _ROUTES_FILE] = None,
     plot: Annotated[Path | None, _PLOT] = None,
+    routes_of: Annotated[str | None, _ROUTES_OF] = None,
     day: Annotated[int, _DAY] = 1,
     threads: ThreadsOption = None,
     overwrite: OverwriteOption = False,
@@ -94,14 +100,19 @@ def evaluate(
 
     check_output(routes, overwrite, ROUTE_SUFFIXES)
     check_output(plot, overwrite, FIGURE_SUFFIXES)
+    if not (routes or plot):
+        refuse_options("day", "routes_of", since="it chooses what --routes or --plot shows")
+    refuse_sampling_beside(days, "samples", "seed")
     is_sampled = {samples, seed, demand_sd, cost_sd, closure_probability} != {None}
-    if days and is_sampled:
-        raise InputError("recorded --days replace drawn ones; leave out the sampling options")
-    run = run_at(Path(instance))
+    folder = RunFolder(Path(instance))
+    run = domain_in(folder, Routing) if folder.exists() else None
     labels = policies or [*([instance] if run else []), *ucarp.RULES]
-    if run and run.policy.exists() and run.path not in map(Path, labels):
+    has_own = run and folder.policy.exists()
+    if has_own and folder.path not in map(Path, labels):
         labels = [*labels, instance]
     expressions = [read_policy(label) for label in labels]
+    driver = routes_of or (instance if has_own else labels[0])
+    driver_expression = read_policy(driver)
     if run:
         network = _network_of_run(run, depot, capacity, vehicles)
     else:
@@ -111,31 +122,31 @@ def evaluate(
     )
     if days:
         drawn, recorded = ucarp.read_days(days, network), True
-    elif run and run.days.exists() and not is_sampled:
-        drawn, recorded = split_days(ucarp.read_days(run.days, network))[1], True
+    elif run and not is_sampled and (saved := run.saved_days(network)) is not None:
+        drawn, recorded = split_days(saved)[1], True
     else:
         drawn, recorded = _draw(network, samples, seed), False
     require_count("--day", day, most=len(drawn))
 
     costs = _costs(network, expressions, drawn, threads)
-    _report(network, labels, expressions, costs, recorded, as_json)
-    if routes or plot:
-        _save_routes(network, expressions[0], drawn[day - 1 : day], routes, plot)
+    shown = {"routes": {"policy": driver, "day": day}} if routes or plot else {}
+    _report(network, labels, expressions, costs, recorded, shown if as_json else None)
+    if shown:
+        caption = f"{_shortened(driver)} on day {day}"
+        _save_routes(network, driver_expression, drawn[day - 1 : day], caption, routes, plot)
 
 
 def _network_of_run(
-    run: RunFolder, depot: str | None, capacity: float | None, vehicles: int | None
+    run: Routing, depot: str | None, capacity: float | None, vehicles: int | None
 ) -> Instance:
-    from deap_transfer.ucarp.runs import RunSettings
-
-    settings = run.settings(RunSettings)
-    if len(settings.networks) > 1:
-        raise InputError("this run has several instances; name one, and then the run", run.path)
-    if vehicles is None and len(settings.vehicles) > 1:
-        raise InputError("this run has several fleet sizes; choose one with --vehicles", run.path)
-    if vehicles is None and settings.vehicles:
-        [vehicles] = settings.vehicles
-    return run.instances(settings, depot=depot, capacity=capacity, vehicles=vehicles)[0]
+    path = run.folder.path
+    if len(run.networks) != 1:
+        raise InputError("this run has several instances; name one, and then the run", path)
+    if vehicles is None and run.vehicles:
+        if len(run.vehicles) > 1:
+            raise InputError("this run has several fleet sizes; choose one with --vehicles", path)
+        [vehicles] = run.vehicles
+    return run.saved_networks(depot=depot, capacity=capacity, vehicles=vehicles)[0]
 
 
 def _draw(instance: Instance, count: int | None, seed: int | None) -> Samples:
@@ -169,7 +180,7 @@ def _report(
     expressions: Sequence[str],
     costs: np.ndarray,
     recorded: bool,
-    as_json: bool,
+    more_json: dict[str, Any] | None,
 ) -> None:
     results: list[dict[str, Any]] = [
         {
@@ -184,9 +195,9 @@ def _report(
         for label, expression, row in zip(labels, expressions, costs, strict=True)
     ]
     days = costs.shape[1]
-    if as_json:
+    if more_json is not None:
         about = {"instance": instance.name, "vehicles": instance.vehicles, "samples": days}
-        print_json(about | {"policies": results})
+        print_json(about | {"policies": results} | more_json)
         return
     say(f"{instance.name}, {counted(instance.vehicles, 'vehicle')}, {counted(days, 'day')}")
     say(f"{described(instance, recorded)}\n")
@@ -203,7 +214,12 @@ def _shortened(label: str) -> str:
 
 
 def _save_routes(
-    instance: Instance, policy: str, day: Samples, file: Path | None, plot: Path | None
+    instance: Instance,
+    policy: str,
+    day: Samples,
+    caption: str,
+    file: Path | None,
+    plot: Path | None,
 ) -> None:
     from deap_transfer import ucarp
 
@@ -212,9 +228,11 @@ def _save_routes(
     routes = ucarp.simulate(instance, policy, day)
     if file:
         ucarp.write_routes(routes, file)
-        note(f"Saved {file}")
+        note(f"Saved {file}: the routes of {caption}")
     if plot:
         from deap_transfer.plotting import plot_routes
 
-        save_figure(plot_routes(instance, routes), plot)
-        note(f"Saved {plot}")
+        ax = plot_routes(instance, routes)
+        ax.set_title(f"{ax.get_title()}\n{printable(caption)}", parse_math=False)
+        save_figure(ax, plot)
+        note(f"Saved {plot}: the routes of {caption}")

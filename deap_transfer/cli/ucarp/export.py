@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
+from deap_transfer.cli.commands import check_output, refuse_options
 from deap_transfer.cli.common import (
     JsonOption,
     OverwriteOption,
-    check_output,
     note,
     print_json,
     say,
@@ -45,6 +45,8 @@ def export(
     from deap_transfer import ucarp
 
     check_output(out, overwrite)
+    if as_json and not out:
+        refuse_options("form", since="--json prints every format")
     expression = read_policy(policy)
     forms = {
         Form.FORMULA: ucarp.to_formula(expression),

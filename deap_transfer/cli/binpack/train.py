@@ -1,0 +1,165 @@
+"""``binpack train`` and ``binpack retrain``: what packing adds to a run."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+import typer
+from deap import gp
+
+from deap_transfer import Archive, Problem, Result, Settings
+from deap_transfer.cli.binpack.inputs import (
+    SOURCE_HELP,
+    CapacityOption,
+    ColumnOption,
+    LayoutOption,
+    sizes_of,
+)
+from deap_transfer.cli.binpack.verdict import judged, verdict
+from deap_transfer.cli.commands import NO_OPTION, check_output, given
+from deap_transfer.cli.common import note
+from deap_transfer.cli.runs import Retraining, RunOptions, Training, carry_out, report
+from deap_transfer.errors import InputError
+from deap_transfer.io.files import write_atomically
+from deap_transfer.runs.domain import Domain, Report, Summary
+
+if TYPE_CHECKING:
+    from deap_transfer.binpacking import Distribution
+
+_ITEMS = 1_000
+_ITEMS_OPTION = typer.Option(help="The length of the streams to train for.", show_default="1,000")
+_ARCHIVE = typer.Option(help="Also save the run's archive here, to seed others.")
+_OWN_SETTINGS = Training(
+    max_height=None,
+    **dict.fromkeys(["generations", "population", "elites", "tournament_size", "samples"]),  # type: ignore[arg-type]
+)
+_OWN_HEIGHT = Retraining(max_height=None)
+
+
+@dataclass
+class Packing(Domain):
+    name = "binpack"
+    _file = None  # where the items are read from, if they are a source run's
+
+    source: Annotated[str | None, typer.Argument(help=SOURCE_HELP, show_default=False)] = None
+    items: Annotated[int | None, _ITEMS_OPTION] = None
+    capacity: CapacityOption = None
+    layout: LayoutOption = None
+    column: ColumnOption = None
+    file_length: int | None = field(default=None, metadata=NO_OPTION)
+
+    def label(self) -> str:
+        if not self.source:
+            raise InputError(
+                "name a distribution such as ubp:20,5,10, a file, or a run to --resume"
+            )
+        name = Path(self.source).stem if Path(self.source).is_file() else self.source
+        return "".join(letter if letter.isalnum() else "-" for letter in name)
+
+    def settings(self) -> Settings:
+        from deap_transfer.binpacking.training import SETTINGS
+
+        return SETTINGS
+
+    def inherit(self, earlier: Self, given: Collection[str]) -> None:
+        """Other sizes take only the length of the streams, and a file brings its own."""
+        if not self.source and earlier.file_length:
+            self._file = str(earlier._copy(earlier.folder.inputs))
+        if self.source in (None, earlier.source):
+            super().inherit(earlier, given)
+        elif "items" not in given and not Path(str(self.source)).is_file():
+            self.items = earlier.items
+
+    def _copy(self, folder: Path) -> Path:
+        return folder / f"items{Path(str(self.source)).suffix}"
+
+    def save_inputs(self, folder: Path) -> None:
+        source = self._file or str(self.source)
+        _, self.file_length = sizes_of(source, self.capacity, self.layout, self.column)
+        if self.items is None:
+            self.items = min(self.file_length or _ITEMS, _ITEMS)
+        if self.file_length:
+            shutil.copyfile(source, self._copy(folder))
+
+    @cached_property
+    def _sizes(self) -> Distribution:
+        source = self._copy(self.folder.inputs) if self.file_length else self.source
+        return sizes_of(str(source), self.capacity, self.layout, self.column)[0]
+
+    def problem(self) -> Problem:
+        from deap_transfer import binpacking as bp
+
+        items = _ITEMS if self.items is None else self.items
+        return bp.problem(self._sizes, items=items, threads=self.threads)
+
+    def save_policy(self, tree: gp.PrimitiveTree) -> None:
+        from deap_transfer import binpacking as bp
+
+        bp.TreePolicy(tree).save(self.folder.policy_json)
+
+    def summary(self, result: Result, old: gp.PrimitiveTree | None) -> Summary:
+        from deap_transfer import binpacking as bp
+
+        policies = [bp.TreePolicy(tree) for tree in (result.best, old) if tree]
+        tests = [judged(self._sizes, self.file_length or self.items or _ITEMS, *policies)]
+        return {"expression": str(result.best), "tests": tests, **super().summary(result, old)}
+
+    def report(self, summary: Summary) -> Report:
+        table = verdict("Tree", summary["tests"], self.file_length)
+        if self.file_length and self.items and self.items > self.file_length:
+            advice = f"It was trained on {self.items:,}; --items {self.file_length} suits the file."
+            return table._replace(remarks=[*table.remarks, advice])
+        return table
+
+
+def train(
+    packing: Packing,
+    options: RunOptions,
+    search: Training = _OWN_SETTINGS,
+    archive: Annotated[Path | None, _ARCHIVE] = None,
+) -> None:
+    """Evolve a scoring tree: a formula that also sees how many bins have each space.
+
+    --out names a run's folder, or a file for the tree alone. By default it is tree.json.
+    """
+    if "items" not in given():
+        packing.items = _ITEMS
+    out = options.out or (None if options.resume else Path("tree.json"))
+    _run(packing, search, replace(options, out=out), archive)
+
+
+def retrain(packing: Packing, options: RunOptions, search: Retraining = _OWN_HEIGHT) -> None:
+    """Retrain a scoring tree in the recommended way, from the runs that --from names.
+
+    It trains for streams as long as a file's, up to 1,000 items, unless --items says otherwise.
+    """
+    _run(packing, search, options, None)
+
+
+def _run(
+    packing: Packing, search: Training | Retraining, options: RunOptions, archive: Path | None
+) -> None:
+    out = options.out
+    file = out if out and not out.is_dir() and (out.suffix or out.exists()) else None
+    if file and options.resume:
+        raise InputError("only a run in a folder can be resumed; name one with --out", file)
+    check_output(file, options.overwrite)
+    check_output(archive, options.overwrite or options.resume)
+    with tempfile.TemporaryDirectory() as scratch:
+        run, summary = carry_out(
+            packing, search, replace(options, out=Path(scratch)) if file else options
+        )
+        folder = run.domain.folder
+        if file:
+            write_atomically(file, folder.policy_json.read_bytes())
+        if archive:
+            Archive.load(folder.archive).save(archive)
+            note(f"Saved {archive}")
+    saved = {"out": file} if file else {"folder": folder.path, "out": folder.path}
+    report(run, summary, saved, options.as_json)

@@ -1,0 +1,92 @@
+"""What a problem adds to a run: its options, its saved inputs and its summary."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+from deap import gp
+
+from deap_transfer.archive import Archive
+from deap_transfer.runs.folder import RunFolder
+from deap_transfer.search.problem import Problem
+from deap_transfer.search.settings import Settings
+from deap_transfer.search.training import Result
+
+Summary = dict[str, Any]
+
+
+class Report(NamedTuple):
+    """A summary for people to read: a table, and remarks to print above it."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    remarks: Sequence[str] = ()
+
+
+class Domain(ABC):
+    """A kind of problem, as a dataclass. Its fields are its options, and are saved with the run.
+
+    A subclass needs a `name` and `problem`; the rest has defaults. The problem is always built
+    from the options and the saved inputs, so a resumed run cannot differ from an unbroken one.
+
+    Attributes
+    ----------
+    name
+        The name of its group of commands.
+    method_options
+        Defaults for the transfer method's arguments.
+    folder, threads
+        Set by the run before it asks for the problem.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    name: ClassVar[str]
+    method_options: ClassVar[Mapping[str, Any]] = {}
+    folder: RunFolder
+    threads: int | None = None
+
+    @abstractmethod
+    def problem(self) -> Problem:
+        """Build the problem from the options and the files in ``folder.inputs``."""
+
+    def label(self) -> str:
+        """Name what is learned, for a folder's default name. Refuse options that name nothing."""
+        return self.name
+
+    def settings(self) -> Settings:
+        """Return the GP settings that hold where a command gives none."""
+        return Settings()
+
+    def inherit(self, earlier: Self, given: Collection[str]) -> None:
+        """Take the options that were not `given` from a source run, so only a change is typed."""
+        for name in {field.name for field in fields(self)}.difference(given):
+            setattr(self, name, getattr(earlier, name))
+
+    def save_inputs(self, folder: Path) -> None:  # noqa: B027
+        """Check the user's files, and put all that `problem` needs of them into `folder`."""
+
+    def read_source(self, path: Path) -> Archive:
+        """Read a file to learn from."""
+        return Archive.load(path)
+
+    def save_policy(self, tree: gp.PrimitiveTree) -> None:  # noqa: B027
+        """Write the result in the problem's own form, beside ``policy.txt``."""
+
+    def summary(self, result: Result, old: gp.PrimitiveTree | None) -> Summary:
+        """Return more for ``result.json``. `old` is the source's best tree, if there is one."""
+        test_costs = self.problem().test_costs
+        return {"old_policy_test_cost": float(test_costs([old])[0])} if old and test_costs else {}
+
+    def report(self, summary: Summary) -> Report:
+        """Lay a summary out, with the old policy beside the new."""
+        headings = {
+            "training_cost": "Training cost",
+            "test_cost": "Test cost",
+            "old_policy_test_cost": "Old policy, unchanged",
+        }
+        shown = [key for key in headings if summary.get(key) is not None]
+        return Report([headings[key] for key in shown], [[f"{summary[key]:.6g}" for key in shown]])

@@ -1,0 +1,158 @@
+"""A run's folder: what it was asked to do, all that it needs to go on, and what it found."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from deap_transfer.archive import Archive
+from deap_transfer.errors import InputError, warn
+from deap_transfer.io.documents import Format
+from deap_transfer.io.files import LOCK, locked, write_atomically
+from deap_transfer.io.tables import write_table
+from deap_transfer.search.training import Result
+
+SETTINGS = Format("run settings", "deap_transfer.run", 1, max_bytes=2**20)
+RESULT = Format("run result", "deap_transfer.result", 1, max_bytes=2**24)
+
+T = TypeVar("T")
+
+
+class RunFolder:
+    """The files of one run. It keeps copies of its inputs, so the originals may move or change."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.settings = path / "settings.json"
+        self.inputs = path / "saved-inputs"
+        self.checkpoint = path / "checkpoint.json"
+        self.policy = path / "policy.txt"
+        self.policy_json = path / "policy.json"
+        self.log = path / "log.csv"
+        self.archive = path / "archive.json.gz"
+        self.result = path / "result.json"
+        results = [self.policy, self.policy_json, self.log, self.archive, self.result]
+        self.outputs = [self.settings, self.checkpoint, *results]
+        self._new_inputs = path / ".new-inputs"
+        self._replaced = path / ".replaced"
+
+    def exists(self) -> bool:
+        """Whether a run has begun here."""
+        return os.path.isfile(self.settings)  # noqa: PTH113 - Path's method fails on long text
+
+    def files(self) -> list[Path]:
+        """Those of a run's files that exist."""
+        return list(filter(Path.exists, [*self.outputs, self.inputs]))
+
+    def finished(self, file: Path) -> Path:
+        """Return one of the result files, or say why it is not there."""
+        if file.exists():
+            return file
+        if self.exists() and not self.result.exists():
+            raise InputError("this run has not finished; go on with it by --resume", self.path)
+        raise InputError(f"this folder holds no run with a {file.name}", self.path)
+
+    def read_settings(self, build: Callable[[dict[str, Any]], T]) -> T:
+        """Read the settings and `build` something of them."""
+        if not self.exists():
+            raise InputError(f"there is no run here: it has no {self.settings.name}", self.path)
+        # A folder that names no problem is from when only routing had folders.
+        return SETTINGS.read(self.settings, lambda data: build({"problem": "ucarp"} | data))
+
+    def save_settings(self, settings: Mapping[str, Any]) -> None:
+        _write(self.settings, SETTINGS, settings)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keep other commands out. A new folder in which nothing was saved is removed again."""
+        is_new = not self.path.exists()
+        try:
+            with locked(self.path):
+                yield
+        finally:
+            if is_new and not any(file.name != LOCK for file in self.path.glob("*")):
+                with suppress(OSError, InputError), locked(self.path):
+                    shutil.rmtree(self.path)
+
+    @contextmanager
+    def starting(self, save_inputs: Callable[[Path], Mapping[str, Any]]) -> Iterator[None]:
+        """Begin a run. `save_inputs` fills a folder and returns the settings.
+
+        An earlier run is set aside until this one has finished. It comes back if this one fails
+        before its first checkpoint.
+        """
+        shutil.rmtree(self._new_inputs, ignore_errors=True)
+        self._new_inputs.mkdir()
+        try:
+            settings = save_inputs(self._new_inputs)
+            self._set_aside()
+            self._new_inputs.replace(self.inputs)
+        finally:
+            shutil.rmtree(self._new_inputs, ignore_errors=True)
+        try:
+            self.save_settings(settings)
+            yield
+        except (InputError, OSError) as error:
+            if not self.checkpoint.exists():
+                self._bring_back()
+            elif self._replaced.exists():
+                error.add_note(f"the run that was here before is kept in {self._replaced}")
+            raise
+
+    def _set_aside(self) -> None:
+        if self._replaced.exists():  # what stands here is an unfinished attempt to replace it
+            self._remove_files()
+        for file in self.files():
+            self._replaced.mkdir(exist_ok=True)
+            file.replace(self._replaced / file.name)
+
+    def _bring_back(self) -> None:
+        self._remove_files()
+        if self._replaced.exists():
+            for file in list(self._replaced.iterdir()):
+                file.replace(self.path / file.name)
+            self._replaced.rmdir()
+
+    def _remove_files(self) -> None:
+        for file in self.files():
+            (shutil.rmtree if file.is_dir() else Path.unlink)(file)
+
+    def save_run(self, result: Result) -> None:
+        """Write the best policy first, and then the log and as much of the archive as fits."""
+        write_atomically(self.policy, f"{result.best}\n")
+        columns = list(result.logbook[0])
+        write_table(self.log, columns, ([row[name] for name in columns] for row in result.logbook))
+        try:
+            result.archive.save(self.archive)
+        except InputError as error:
+            warn(f"{error}. Only the last generation is saved")
+            data = result.archive.to_data()
+            last = {"generations": data["generations"][-1:], "keep": 1}
+            Archive.from_data(data | last).save(self.archive)
+
+    def finish(self, summary: Mapping[str, Any]) -> None:
+        """Write ``result.json``, which marks the run as finished."""
+        _write(self.result, RESULT, summary)
+        shutil.rmtree(self._replaced, ignore_errors=True)
+        for draft in self.path.glob(f".{self.checkpoint.name}.*.tmp"):  # left by a killed run
+            draft.unlink()
+
+    def summary(self) -> dict[str, Any]:
+        """Return what a finished run reported."""
+        data = RESULT.read(self.finished(self.result), dict)
+        return {key: value for key, value in data.items() if key not in RESULT.header}
+
+
+def archive_file(path: Path) -> Path:
+    """Return the file itself, or the archive in a run's folder."""
+    folder = RunFolder(path)
+    return folder.finished(folder.archive) if path.is_dir() else path
+
+
+def _write(path: Path, format_: Format, content: Mapping[str, Any]) -> None:
+    write_atomically(path, json.dumps({**format_.header, **content}, indent=2, default=str) + "\n")

@@ -1,0 +1,140 @@
+"""A job on a problem, carried out in a folder: from the start or from its checkpoint."""
+
+from __future__ import annotations
+
+import shutil
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from deap import gp
+
+from deap_transfer.archive import Archive
+from deap_transfer.errors import InputError, TransferWarning
+from deap_transfer.io.documents import validate
+from deap_transfer.runs.domain import Domain, Summary
+from deap_transfer.runs.folder import RunFolder, archive_file
+from deap_transfer.runs.job import Job
+from deap_transfer.search.settings import Settings
+from deap_transfer.search.training import Row
+from deap_transfer.trees.parsing import parse
+
+_JOB_OPTIONS: dict[str, Any] = {
+    "seed": int,
+    "method": str | None,
+    "method_options": dict | None,
+    "fraction": float | None,
+    "budget": int | None,
+}
+
+D = TypeVar("D", bound=Domain)
+Progress = Callable[[Row], object] | None
+
+
+def domain_in(folder: RunFolder, kind: type[D]) -> D:
+    """Return the problem of the run in a folder."""
+
+    def build(data: dict[str, Any]) -> D:
+        if data["problem"] != kind.name:
+            raise InputError(f"this is a {data['problem']!s:.40} run, not a {kind.name} run")
+        return validate(kind, data)
+
+    domain = folder.read_settings(build)
+    domain.folder = folder
+    return domain
+
+
+def job_of(values: Mapping[str, Any], defaults: Settings) -> Job:
+    """Make a job of options by their names, as a command takes them and a folder stores them."""
+    given = {name: value for name, value in values.items() if value is not None}
+    changes = {field.name: given[field.name] for field in fields(Settings) if field.name in given}
+    own = {name: given[name] for name in _JOB_OPTIONS if name in given}
+    return Job(defaults.replace(**changes), **own)
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that decides a run's result. `sources` are archives or run folders to learn from."""
+
+    domain: Domain
+    job: Job
+    sources: Sequence[Path] = ()
+
+    @classmethod
+    def load(cls, folder: RunFolder, kind: type[Domain]) -> Run:
+        """Return the run that has begun in a folder."""
+        domain = domain_in(folder, kind)
+
+        def build(data: dict[str, Any]) -> Run:
+            for name, type_ in (_JOB_OPTIONS | {"sources": list[Path]}).items():
+                data |= validate(dict[str, type_], {name: data.get(name)})  # type: ignore[valid-type]
+            return cls(domain, job_of(data, domain.settings()), data["sources"])
+
+        return folder.read_settings(build)
+
+    @property
+    def command(self) -> str:
+        return "train" if self.job.budget is None else "retrain"
+
+    def options(self) -> dict[str, Any]:
+        """The content of ``settings.json``."""
+        job = asdict(self.job.settings) | {name: getattr(self.job, name) for name in _JOB_OPTIONS}
+        if self.job.budget is not None:
+            job = {name: job[name] for name in ("seed", "max_height", "keep", "budget")}
+        about = {"problem": self.domain.name, "command": self.command}
+        return about | asdict(self.domain) | {"sources": list(self.sources)} | job
+
+    def start(self, folder: RunFolder, on_generation: Progress = None) -> Summary:
+        """Do the run in a folder that is `in_use`, in place of any that is there."""
+
+        def save_inputs(inputs: Path) -> dict[str, Any]:
+            self.domain.save_inputs(inputs)
+            for number, source in enumerate(map(archive_file, self.sources), start=1):
+                self.domain.read_source(source)  # so that a fault is found in the user's own file
+                shutil.copyfile(source, inputs / f"source-{number}")
+            return self.options()
+
+        with folder.starting(save_inputs):
+            return self._finish(folder, on_generation)
+
+    def resume(self, folder: RunFolder, on_generation: Progress = None) -> Summary:
+        """Go on with this run in its folder, which is `in_use`. It may have more generations."""
+        if self.job != Run.load(folder, type(self.domain)).job:
+            folder.result.unlink(missing_ok=True)
+            folder.save_settings(self.options())
+        return folder.summary() if folder.result.exists() else self._finish(folder, on_generation)
+
+    def _finish(self, folder: RunFolder, on_generation: Progress) -> Summary:
+        domain, job = self.domain, self.job
+        domain.folder = folder
+        copies = [folder.inputs / f"source-{index + 1}" for index in range(len(self.sources))]
+        # The user's own files have given these warnings already.
+        with warnings.catch_warnings(action="ignore", category=TransferWarning):
+            problem, sources = domain.problem(), list(map(domain.read_source, copies))
+        job = replace(job, method_options={**domain.method_options, **job.method_options})
+        result = job.run(
+            problem, sources, checkpoint=folder.checkpoint, on_generation=on_generation
+        )
+        domain.save_policy(result.best)
+        folder.save_run(result)
+        summary = {
+            "best": str(result.best),
+            "test_cost": result.test_cost,
+            "training_cost": result.logbook[-1]["best"],
+            "generations": len(result.logbook),
+            "evaluations": result.logbook[-1]["evaluations"],
+            "seconds": round(result.seconds, 2),
+            **domain.summary(result, _old_policy(sources, problem.pset)),
+        }
+        folder.finish(summary)
+        return summary
+
+
+def _old_policy(sources: Sequence[Archive], pset: gp.PrimitiveSetTyped) -> gp.PrimitiveTree | None:
+    """The first source's result, if it is a tree of this problem as it stands."""
+    try:
+        return parse(str(sources[0].final.at_rank(0)), pset) if sources else None
+    except InputError:
+        return None
