@@ -15,6 +15,7 @@ import typer
 from deap_transfer.errors import InputError
 from deap_transfer.runs.folder import RunFolder
 
+FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 NO_OPTION = {"option": False}  # the metadata of a field that a user does not set
 
 _running: ContextVar[tuple[typer.Context, dict[str, Any]]] = ContextVar("running")

@@ -1,4 +1,4 @@
-"""What all commands share. Results go to stdout; progress, notes and errors go to stderr."""
+"""What commands print. Results go to stdout; progress, notes and errors go to stderr."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
@@ -24,14 +23,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace existing results.")]
-SeedOption = Annotated[int, typer.Option(help="The same seed gives the same result.")]
-ThreadsOption = Annotated[
-    int | None, typer.Option(help="No result depends on it.", show_default="all cores")
-]
-
-FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 SECONDS_BETWEEN_LOG_LINES = 5
 
 _stdout = Console(markup=False, highlight=False, emoji=False)

@@ -4,30 +4,16 @@ from __future__ import annotations
 
 from itertools import count, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
-from deap_transfer import Archive, Result, Settings
-from deap_transfer.cli.common import (
-    JsonOption,
-    SeedOption,
-    ThreadsOption,
-    note,
-    print_json,
-    print_table,
-    progress,
-    save_figure,
-    say,
-)
+from deap_transfer import Archive, Settings
+from deap_transfer.cli.common import note, print_json, print_table, progress, save_figure, say
+from deap_transfer.cli.options import JsonOption, SeedOption, ThreadsOption
 from deap_transfer.cli.runs import command_line, with_progress
-from deap_transfer.cli.ucarp.arguments import (
-    INSTANCE_HELP,
-    CapacityOption,
-    DepotOption,
-    counted,
-)
+from deap_transfer.cli.ucarp.arguments import INSTANCE_HELP, CapacityOption, DepotOption, counted
 from deap_transfer.cli.ucarp.train import Routing
 from deap_transfer.errors import InputError, require_count
 from deap_transfer.runs.folder import RunFolder
@@ -35,8 +21,7 @@ from deap_transfer.runs.job import Job
 from deap_transfer.runs.run import Run
 from deap_transfer.search.retraining.schedule import MIN_BUDGET
 
-if TYPE_CHECKING:
-    from deap_transfer.ucarp import Instance
+Figures = dict[str, Any]
 
 _PLOT = "convergence.png"
 _LABELS = {"scratch": "From scratch", "ppt": "With PPT"}
@@ -46,18 +31,6 @@ _VEHICLES = typer.Option(
     "--vehicles", "-v", help="The fleet before it loses one.", show_default="the instance's own"
 )
 _OUT = typer.Option("--out", "-o", help="A folder for the results.", show_default="new, in runs/")
-
-
-class _Comparison(NamedTuple):
-    """Mean test costs with the smaller fleet."""
-
-    rule: str
-    rule_cost: float
-    old_policy: float
-    curves: dict[str, np.ndarray]  # [seed, generation], of each generation's best in training
-    per_generation: int  # simulations
-    retrained: np.ndarray  # [seed], by `retrain`
-    budget: int
 
 
 def demo(
@@ -97,9 +70,18 @@ def demo(
     note(f"Retraining for {after} over {counted(runs, 'seed')}, with and without the archive.")
     target = ucarp.problem(network, after, threads=threads)
     seeds = range(seed + 1, seed + 1 + runs)
-    comparison = _compare(target, target_settings, Archive.load(folder.archive), old, seeds)
-    _plot(network, comparison, folder.path / _PLOT)
-    (_print_as_json if as_json else _print_as_table)(network, comparison, folder)
+    figures: Figures = {
+        "instance": network.name,
+        "source_vehicles": before,
+        "target_vehicles": after,
+    }
+    figures |= _compare(target, target_settings, Archive.load(folder.archive), old, seeds)
+    figures |= {"folder": folder.path, "archive": folder.archive, "plot": folder.path / _PLOT}
+    _plot(figures)
+    if as_json:
+        print_json(figures)
+    else:
+        _print_table(figures, per_generation=population * target_settings.samples)
 
 
 def _new_folder() -> Path:
@@ -107,81 +89,65 @@ def _new_folder() -> Path:
     return next(path for name in names if not (path := Path("runs", name)).exists())
 
 
-def _compare(
-    target: Any, settings: Settings, archive: Archive, old: str, seeds: range
-) -> _Comparison:
+def _compare(target: Any, settings: Settings, archive: Archive, old: str, seeds: range) -> Figures:
+    """Test each way to go on. A curve holds the cost of each generation's best in training."""
     from deap_transfer.ucarp import RULES
 
-    per_generation = settings.population * settings.samples
-    budget = max(MIN_BUDGET, per_generation * settings.generations // _RETRAIN_SHARE)
+    spent = settings.population * settings.samples * settings.generations
+    budget = max(MIN_BUDGET, spent // _RETRAIN_SHARE)
     ways: dict[str, Any] = {"scratch": {}, "ppt": {"method": "ppt"}, "retrain": {"budget": budget}}
-    results: dict[str, list[Result]] = {way: [] for way in ways}
+    costs: dict[str, list[Any]] = {way: [] for way in ways}
     with progress("run", len(ways) * len(seeds)) as advance:
         for seed, way in product(seeds, ways):
-            results[way].append(Job(settings, seed, **ways[way]).run(target, [archive]))
-            advance(f"seed {seed}, {way}, test cost {results[way][-1].test_cost:.7g}")
-    curves = {
-        way: np.array([target.test_costs(result.champions) for result in results[way]])
-        for way in _LABELS
+            result = Job(settings, seed, **ways[way]).run(target, [archive])
+            is_curve = way in _LABELS
+            costs[way].append(target.test_costs(result.champions) if is_curve else result.test_cost)
+            advance(f"seed {seed}, {way}, test cost {result.test_cost:.7g}")
+    *rule_costs, old_cost = target.test_costs([*RULES.values(), old])
+    rule_cost, rule = min(zip(rule_costs, RULES, strict=True))
+    return {
+        "best_rule": {"name": rule, "test_cost": rule_cost},
+        "old_policy": {"test_cost": old_cost},
+        **{way: {"test_costs": np.array(costs[way])} for way in _LABELS},
+        "retrain": {"budget": budget, "test_costs": np.array(costs["retrain"])},
     }
-    retrained = np.array([result.test_cost for result in results["retrain"]])
-    *costs, old_cost = target.test_costs([*RULES.values(), old])
-    cost, rule = min(zip(costs, RULES, strict=True))
-    return _Comparison(rule, cost, old_cost, curves, per_generation, retrained, budget)
 
 
-def _plot(instance: Instance, comparison: _Comparison, path: Path) -> None:
+def _without_retraining(figures: Figures) -> dict[str, float]:
+    return {
+        f"Best classic rule ({figures['best_rule']['name']})": figures["best_rule"]["test_cost"],
+        "Old policy, unchanged": figures["old_policy"]["test_cost"],
+    }
+
+
+def _plot(figures: Figures) -> None:
     from deap_transfer.plotting import plot_convergence
 
-    ax = plot_convergence(
-        {_LABELS[way]: curves for way, curves in comparison.curves.items()},
-        baselines={
-            f"Best classic rule ({comparison.rule})": comparison.rule_cost,
-            "Old policy, unchanged": comparison.old_policy,
-            f"retrain, {comparison.budget:,} simulations": comparison.retrained.mean(),
-        },
-    )
-    seeds = counted(len(comparison.curves["ppt"]), "seed")
-    title = f"{instance.name}, from {instance.vehicles} vehicles to {instance.vehicles - 1}"
+    budget, costs = figures["retrain"].values()
+    lines = _without_retraining(figures) | {f"retrain, {budget:,} simulations": costs.mean()}
+    curves = {label: figures[way]["test_costs"] for way, label in _LABELS.items()}
+    ax = plot_convergence(curves, baselines=lines)
+    title = "{instance}, from {source_vehicles} vehicles to {target_vehicles}".format(**figures)
     ax.set_title(title, loc="left", parse_math=False)
-    ax.set_ylabel(f"Test cost (mean and range of {seeds})")
-    save_figure(ax, path)
+    ax.set_ylabel(f"Test cost (mean and range of {counted(len(costs), 'seed')})")
+    save_figure(ax, figures["plot"])
 
 
-def _print_as_table(instance: Instance, comparison: _Comparison, folder: RunFolder) -> None:
-    runs, generations = comparison.curves["ppt"].shape
-    rows = [
-        [f"Best classic rule ({comparison.rule})", "0", f"{comparison.rule_cost:,.1f}"],
-        [f"Old policy for {instance.vehicles}, unchanged", "0", f"{comparison.old_policy:,.1f}"],
-    ]
-    for (way, curves), gen in product(comparison.curves.items(), sorted({0, generations - 1})):
-        spent = f"{(gen + 1) * comparison.per_generation:,}"
-        rows.append([f"{_LABELS[way]}, generation {gen}", spent, _mean_and_sd(curves[:, gen])])
-    rows.append(["With retrain", f"{comparison.budget:,}", _mean_and_sd(comparison.retrained)])
-    fleet = counted(instance.vehicles - 1, "vehicle")
-    say(f"\nTest cost on {instance.name} with {fleet}; lower is better.")
+def _print_table(figures: Figures, per_generation: int) -> None:
+    runs, generations = figures["ppt"]["test_costs"].shape
+    rows = [[label, "0", f"{cost:,.1f}"] for label, cost in _without_retraining(figures).items()]
+    for way, gen in product(_LABELS, sorted({0, generations - 1})):
+        spent, costs = (gen + 1) * per_generation, figures[way]["test_costs"][:, gen]
+        rows.append([f"{_LABELS[way]}, generation {gen}", f"{spent:,}", _mean_and_sd(costs)])
+    budget, costs = figures["retrain"].values()
+    rows.append(["With retrain", f"{budget:,}", _mean_and_sd(costs)])
+    fleet, folder = figures["target_vehicles"], figures["folder"]
+    say(f"\nTest cost on {figures['instance']} with {counted(fleet, 'vehicle')}; lower is better.")
     say(f"Retraining: the mean of {counted(runs, 'seed')}{' (and their SD)' * (runs > 1)}.\n")
     print_table(["Policy", "Simulations", "Test cost"], rows)
-    say(f"\nSaved the first run and {_PLOT} in {folder.path}. Try:")
-    say(f"  {command_line('ucarp', 'retrain', '--from', folder.path, '-v', instance.vehicles + 1)}")
+    say(f"\nSaved the first run and {_PLOT} in {folder}. To retrain it yourself:")
+    say(f"  {command_line('ucarp', 'retrain', '--from', folder, '-v', fleet)}")
 
 
 def _mean_and_sd(costs: np.ndarray) -> str:
     return f"{costs.mean():,.1f}" + (f" ({costs.std(ddof=1):.1f})" if len(costs) > 1 else "")
-
-
-def _print_as_json(instance: Instance, comparison: _Comparison, folder: RunFolder) -> None:
-    print_json(
-        {
-            "instance": instance.name,
-            "source_vehicles": instance.vehicles,
-            "target_vehicles": instance.vehicles - 1,
-            "best_rule": {"name": comparison.rule, "test_cost": comparison.rule_cost},
-            "old_policy": {"test_cost": comparison.old_policy},
-            **{way: {"test_costs": curves} for way, curves in comparison.curves.items()},
-            "retrain": {"budget": comparison.budget, "test_costs": comparison.retrained},
-            "archive": folder.archive,
-            "folder": folder.path,
-            "plot": folder.path / _PLOT,
-        }
-    )

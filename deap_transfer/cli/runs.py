@@ -14,17 +14,8 @@ from typing import Annotated, Any
 import typer
 
 from deap_transfer.cli.commands import check_run_folder, given, refuse_options
-from deap_transfer.cli.common import (
-    JsonOption,
-    OverwriteOption,
-    SeedOption,
-    ThreadsOption,
-    note,
-    print_json,
-    print_table,
-    progress,
-    say,
-)
+from deap_transfer.cli.common import note, print_json, print_table, progress, say
+from deap_transfer.cli.options import JsonOption, OverwriteOption, SeedOption, ThreadsOption
 from deap_transfer.errors import InputError, require_count, require_share
 from deap_transfer.methods import check_method, method_names
 from deap_transfer.runs.domain import Domain, Summary
@@ -154,7 +145,8 @@ def carry_out(
         domain.inherit(domain_in(earlier, type(domain)), typed)
     command = "retrain" if isinstance(search, Retraining) else "train"
     way = command if command == "retrain" else values["method"]
-    folder = RunFolder(options.out or _default_folder(domain, way, search.seed))
+    name = "" if options.out else "-".join(filter(None, [domain.label(), way]))[:100]
+    folder = RunFolder(options.out or Path("runs", f"{name}-seed{search.seed}"))
     with folder.in_use():
         if options.resume and folder.exists():
             asked = {name: (asdict(domain) | values).get(name) for name in typed}
@@ -177,10 +169,6 @@ def _folder_as_argument(domain: Domain, typed: dict[str, str]) -> Path | None:
         RunFolder(Path(str(text))).read_settings(dict)  # refuses a folder that holds no run
         return Path(str(text))
     return None
-
-
-def _default_folder(domain: Domain, way: str | None, seed: int) -> Path:
-    return Path("runs", f"{'-'.join(filter(None, [domain.label(), way]))[:100]}-seed{seed}")
 
 
 def _check_start(

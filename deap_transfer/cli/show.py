@@ -8,17 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from deap_transfer import PPT, Archive
-from deap_transfer.cli.commands import check_output
-from deap_transfer.cli.common import (
-    FIGURE_SUFFIXES,
-    JsonOption,
-    OverwriteOption,
-    note,
-    print_json,
-    print_table,
-    save_figure,
-    say,
-)
+from deap_transfer.cli.commands import FIGURE_SUFFIXES, check_output
+from deap_transfer.cli.common import note, print_json, print_table, save_figure, say
+from deap_transfer.cli.options import JsonOption, OverwriteOption
 from deap_transfer.errors import require_count
 from deap_transfer.runs.folder import archive_file
 

@@ -10,15 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from deap_transfer.cli.commands import Commands, check_output
-from deap_transfer.cli.common import (
-    JsonOption,
-    OverwriteOption,
-    note,
-    print_json,
-    print_table,
-    progress,
-    say,
-)
+from deap_transfer.cli.common import note, print_json, print_table, progress, say
+from deap_transfer.cli.options import JsonOption, OverwriteOption
 from deap_transfer.errors import InputError
 
 if TYPE_CHECKING:

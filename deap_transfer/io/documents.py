@@ -20,25 +20,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Format:
-    """A kind of stored JSON document, plain or gzipped.
+    """A kind of stored JSON document, plain or gzipped."""
 
-    Attributes
-    ----------
-    title
-        What a message calls it.
-    name
-        The value of its ``format`` key, or None if it has only a ``version``.
-    version
-        The newest version that this release reads and the one that it writes.
-    max_lists
-        A list or an object takes 20 times as much memory as file, so they have their own limit.
-    """
-
-    title: str
-    name: str | None
-    version: int
+    title: str  # what a message calls it
+    name: str | None  # the value of its "format" key, if it has one
+    version: int  # the one that this release writes, and the newest that it reads
     max_bytes: int
-    max_lists: float = math.inf
+    max_lists: float = math.inf  # a list or an object takes 20 times as much memory as file
 
     @property
     def header(self) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from deap_transfer.kernel.jit import inline, jit
 from deap_transfer.kernel.language import Forest, Language, Varies
 from deap_transfer.kernel.program import (
     Program,
-    Workbench,
     assemble,
     lowest,
     new_registers,
@@ -17,23 +16,3 @@ from deap_transfer.kernel.program import (
     run,
 )
 from deap_transfer.kernel.threads import in_threads
-
-__all__ = [
-    "FUNCTIONS",
-    "Forest",
-    "Language",
-    "Program",
-    "Varies",
-    "Workbench",
-    "arithmetic_set",
-    "assemble",
-    "foreign_symbols",
-    "in_threads",
-    "inline",
-    "jit",
-    "lowest",
-    "new_registers",
-    "new_workbench",
-    "reads",
-    "run",
-]

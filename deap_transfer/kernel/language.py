@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from itertools import chain, repeat
@@ -21,9 +20,6 @@ MAX_NODES = 5_000
 # A node's code is its Op, or CONSTANT, or FIRST_TERMINAL plus its terminal's number.
 CONSTANT = len(Op)
 FIRST_TERMINAL = CONSTANT + 1
-_CLOSE = b"\xff"
-_SHAPE = b"(" * CONSTANT + b"x" * (255 - CONSTANT) + b")"
-_NUMBER = re.compile(r"(-?[0-9]+\.[0-9]+(?:e[-+][0-9]+)?)(\)*)")
 
 _Encoded = tuple[bytes, tuple[float, ...]]
 
@@ -56,20 +52,14 @@ class Language:
         leaves = {name: FIRST_TERMINAL + index for index, name in enumerate(terminals)}
         functions = {name: int(Op[name.upper()]) for name in FUNCTIONS}
         self._node_codes = leaves | functions
-        # Words of an expression: "add(", or a terminal with the brackets that close after it.
-        self._words = {f"{name}(": bytes([code]) for name, code in functions.items()} | {
-            name + ")" * closed: bytes([code]) + _CLOSE * closed
-            for name, code in leaves.items()
-            for closed in range(20)
-        }
 
     def encode(self, trees: Sequence[gp.PrimitiveTree | str]) -> tuple[Forest, np.ndarray]:
         """Return the distinct trees, and for each given tree its position among them."""
         distinct: dict[_Encoded, int] = {}
         known: dict[int, int] = {}
-        encoded = [
-            self._read(tree) if isinstance(tree, str) else self._walk(tree, known) for tree in trees
-        ]
+        # A list, so that no node is freed and its id reused while `known` holds it.
+        parsed = [parse(tree, self.pset) if isinstance(tree, str) else tree for tree in trees]
+        encoded = [self._walk(tree, known) for tree in parsed]
         positions = [distinct.setdefault(each, len(distinct)) for each in encoded]
         sizes = [len(codes) for codes, _ in distinct]
         largest = max(sizes, default=0)
@@ -107,25 +97,3 @@ class Language:
                 f"unknown symbol {symbol!r}; pass the tree's own primitive set as pset="
             )
         return self._node_codes[symbol]
-
-    def _read(self, text: str) -> _Encoded:
-        return self._skim(text) or self._walk(parse(text, self.pset), {})
-
-    def _skim(self, text: str) -> _Encoded | None:
-        """Read what `str(tree)` wrote without making nodes. Anything else is left to the parser."""
-        words = text.replace("(", "(, ").split(", ")
-        if len(words) > MAX_NODES:
-            return None
-        pieces, constants = list(map(self._words.get, words, repeat(b""))), []
-        position = -1
-        for _ in range(pieces.count(b"")):
-            position = pieces.index(b"", position + 1)
-            if not (number := _NUMBER.fullmatch(words[position])):
-                return None
-            constants.append(float(number[1]))
-            pieces[position] = bytes([CONSTANT]) + _CLOSE * len(number[2])
-        codes = b"".join(pieces)
-        shape = codes.translate(_SHAPE)
-        while (reduced := shape.replace(b"(xx)", b"x")) != shape:
-            shape = reduced
-        return (codes.replace(_CLOSE, b""), tuple(constants)) if shape == b"x" else None

@@ -32,21 +32,12 @@ class Domain(ABC):
 
     A subclass needs a `name` and `problem`; the rest has defaults. The problem is always built
     from the options and the saved inputs, so a resumed run cannot differ from an unbroken one.
-
-    Attributes
-    ----------
-    name
-        The name of its group of commands.
-    method_options
-        Defaults for the transfer method's arguments.
-    folder, threads
-        Set by the run before it asks for the problem.
     """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
-    name: ClassVar[str]
-    method_options: ClassVar[Mapping[str, Any]] = {}
-    folder: RunFolder
+    name: ClassVar[str]  # of its group of commands
+    method_options: ClassVar[Mapping[str, Any]] = {}  # defaults for the transfer method
+    folder: RunFolder  # set by the run, before it asks for the problem
     threads: int | None = None
 
     @abstractmethod

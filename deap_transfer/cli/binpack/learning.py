@@ -16,27 +16,15 @@ from deap_transfer.cli.binpack.inputs import (
     sizes_of,
 )
 from deap_transfer.cli.binpack.verdict import TEST_ITEMS, judged, verdict
-from deap_transfer.cli.commands import check_output
-from deap_transfer.cli.common import (
-    FIGURE_SUFFIXES,
-    JsonOption,
-    OverwriteOption,
-    SeedOption,
-    note,
-    print_json,
-    print_table,
-    progress,
-    save_figure,
-    say,
-)
+from deap_transfer.cli.commands import FIGURE_SUFFIXES, check_output
+from deap_transfer.cli.common import note, print_json, print_table, progress, save_figure, say
+from deap_transfer.cli.options import JsonOption, OverwriteOption, SeedOption
 from deap_transfer.errors import InputError
 
 if TYPE_CHECKING:
     from deap_transfer.binpacking import Distribution, Policy
 
 OutOption = Annotated[Path, typer.Option("--out", "-o", help="The JSON file to write.")]
-GenerationsOption = Annotated[int | None, typer.Option(help="How many, counting the first.")]
-PopulationOption = Annotated[int | None, typer.Option(help="The size of a generation.")]
 
 _PAPERS_TRAINING = ("ubp:15,5,10", "ubp:30,4,20", "ubp:40,10,20")
 
@@ -45,8 +33,8 @@ def evolve(
     source: SourceArgument,
     out: OutOption = Path("expert.json"),
     preset: Annotated[str, typer.Option(help="default, thorough, or paper.")] = "default",
-    generations: GenerationsOption = None,
-    population: PopulationOption = None,
+    generations: Annotated[int | None, typer.Option(help="How many, counting the first.")] = None,
+    population: Annotated[int | None, typer.Option(help="The size of a generation.")] = None,
     items: Annotated[int | None, typer.Option(help="The length of a training stream.")] = None,
     start: Annotated[Path | None, typer.Option(help="An apprentice or matrix to seed it.")] = None,
     capacity: CapacityOption = None,
@@ -72,7 +60,8 @@ def evolve(
     }
     if preset not in presets:
         raise InputError(f"unknown preset {preset!r}; choose from {', '.join(presets)}")
-    changes = _given(generations=generations, population=population, items=items)
+    options = {"generations": generations, "population": population, "items": items}
+    changes: Any = {name: value for name, value in options.items() if value is not None}
     settings = replace(presets[preset], **changes)
     distribution, length = sizes_of(source, capacity, layout, column)
     first: Any = load(start) if start else None
@@ -124,10 +113,6 @@ def learn(
     apprentice.fit(pairs).save(out)
     tests = [judged(sizes, TEST_ITEMS, apprentice.policy(sizes)) for _, sizes in pairs]
     _report(out, "Apprentice", tests, as_json)
-
-
-def _given(**options: int | None) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def _expert(text: str) -> tuple[Policy | None, Distribution]:

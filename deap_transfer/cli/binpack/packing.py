@@ -20,18 +20,9 @@ from deap_transfer.cli.binpack.inputs import (
     policy_of,
     sizes_of,
 )
-from deap_transfer.cli.commands import check_output, refuse_options
-from deap_transfer.cli.common import (
-    FIGURE_SUFFIXES,
-    JsonOption,
-    OverwriteOption,
-    SeedOption,
-    note,
-    print_json,
-    print_table,
-    progress,
-    save_figure,
-)
+from deap_transfer.cli.commands import FIGURE_SUFFIXES, check_output, refuse_options
+from deap_transfer.cli.common import note, print_json, print_table, progress, save_figure
+from deap_transfer.cli.options import JsonOption, OverwriteOption, SeedOption
 from deap_transfer.errors import InputError
 
 if TYPE_CHECKING:

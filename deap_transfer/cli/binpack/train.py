@@ -5,10 +5,10 @@ from __future__ import annotations
 import shutil
 import tempfile
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import typer
 from deap import gp
@@ -35,11 +35,9 @@ if TYPE_CHECKING:
 _ITEMS = 1_000
 _ITEMS_OPTION = typer.Option(help="The length of the streams to train for.", show_default="1,000")
 _ARCHIVE = typer.Option(help="Also save the run's archive here, to seed others.")
-_OWN_SETTINGS = Training(
-    max_height=None,
-    **dict.fromkeys(["generations", "population", "elites", "tournament_size", "samples"]),  # type: ignore[arg-type]
-)
-_OWN_HEIGHT = Retraining(max_height=None)
+# Packing has GP settings of its own, which None stands for.
+_UNSET: Any = dict.fromkeys(each.name for each in fields(Settings) if hasattr(Training, each.name))
+_TRAINING, _RETRAINING = Training(**_UNSET), Retraining(max_height=None)
 
 
 @dataclass
@@ -121,7 +119,7 @@ class Packing(Domain):
 def train(
     packing: Packing,
     options: RunOptions,
-    search: Training = _OWN_SETTINGS,
+    search: Training = _TRAINING,
     archive: Annotated[Path | None, _ARCHIVE] = None,
 ) -> None:
     """Evolve a scoring tree: a formula that also sees how many bins have each space.
@@ -134,7 +132,7 @@ def train(
     _run(packing, search, replace(options, out=out), archive)
 
 
-def retrain(packing: Packing, options: RunOptions, search: Retraining = _OWN_HEIGHT) -> None:
+def retrain(packing: Packing, options: RunOptions, search: Retraining = _RETRAINING) -> None:
     """Retrain a scoring tree in the recommended way, from the runs that --from names.
 
     It trains for streams as long as a file's, up to 1,000 items, unless --items says otherwise.

@@ -9,12 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import typer
 
-from deap_transfer.cli.commands import check_output, refuse_options
+from deap_transfer.cli.commands import FIGURE_SUFFIXES, check_output, refuse_options
 from deap_transfer.cli.common import (
-    FIGURE_SUFFIXES,
-    JsonOption,
-    OverwriteOption,
-    ThreadsOption,
     note,
     print_json,
     print_table,
@@ -23,6 +19,7 @@ from deap_transfer.cli.common import (
     save_figure,
     say,
 )
+from deap_transfer.cli.options import JsonOption, OverwriteOption, ThreadsOption
 from deap_transfer.cli.ucarp.arguments import (
     CLOSURES,
     COST_SD,
@@ -96,7 +93,7 @@ def evaluate(
     """Score policies on the same days, and write or draw the routes."""
     from deap_transfer import ucarp
     from deap_transfer.ucarp.formats.route_files import ROUTE_SUFFIXES
-    from deap_transfer.ucarp.training import split_days
+    from deap_transfer.ucarp.training import TEST_SAMPLES, held_out_samples, split_days
 
     check_output(routes, overwrite, ROUTE_SUFFIXES)
     check_output(plot, overwrite, FIGURE_SUFFIXES)
@@ -125,7 +122,8 @@ def evaluate(
     elif run and not is_sampled and (saved := run.saved_days(network)) is not None:
         drawn, recorded = split_days(saved)[1], True
     else:
-        drawn, recorded = _draw(network, samples, seed), False
+        count, recorded = TEST_SAMPLES if samples is None else samples, False
+        drawn = held_out_samples(network, count) if seed is None else network.sample(count, seed)
     require_count("--day", day, most=len(drawn))
 
     costs = _costs(network, expressions, drawn, threads)
@@ -147,13 +145,6 @@ def _network_of_run(
             raise InputError("this run has several fleet sizes; choose one with --vehicles", path)
         [vehicles] = run.vehicles
     return run.saved_networks(depot=depot, capacity=capacity, vehicles=vehicles)[0]
-
-
-def _draw(instance: Instance, count: int | None, seed: int | None) -> Samples:
-    from deap_transfer.ucarp.training import TEST_SAMPLES, held_out_samples
-
-    count = TEST_SAMPLES if count is None else count
-    return held_out_samples(instance, count) if seed is None else instance.sample(count, seed)
 
 
 def _costs(

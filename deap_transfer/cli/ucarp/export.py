@@ -2,29 +2,16 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from deap_transfer.cli.commands import check_output, refuse_options
-from deap_transfer.cli.common import (
-    JsonOption,
-    OverwriteOption,
-    note,
-    print_json,
-    say,
-)
+from deap_transfer.cli.common import note, print_json, say
+from deap_transfer.cli.options import JsonOption, OverwriteOption
 from deap_transfer.cli.ucarp.arguments import POLICY_HELP, read_policy
 from deap_transfer.io.files import write_atomically
-
-
-class Form(StrEnum):
-    FORMULA = "formula"
-    PYTHON = "python"
-    EXPRESSION = "expression"
-
 
 _FORM = typer.Option(
     "--format",
@@ -36,7 +23,7 @@ _FORM = typer.Option(
 
 def export(
     policy: Annotated[str, typer.Argument(help=POLICY_HELP)],
-    form: Annotated[Form | None, _FORM] = None,
+    form: Annotated[Literal["formula", "python", "expression"] | None, _FORM] = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Write to this file.")] = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
@@ -49,11 +36,11 @@ def export(
         refuse_options("form", since="--json prints every format")
     expression = read_policy(policy)
     forms = {
-        Form.FORMULA: ucarp.to_formula(expression),
-        Form.PYTHON: ucarp.to_python(expression),
-        Form.EXPRESSION: expression,
+        "formula": ucarp.to_formula(expression),
+        "python": ucarp.to_python(expression),
+        "expression": expression,
     }
-    text = forms[form or (Form.PYTHON if out and out.suffix == ".py" else Form.FORMULA)].rstrip()
+    text = forms[form or ("python" if out and out.suffix == ".py" else "formula")].rstrip()
     if out:
         write_atomically(out, text + "\n")
         note(f"Saved {out}")
