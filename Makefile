@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench test-sdist
 
 demo: $(VENV)/.installed
 	$(BIN)/deap-transfer demo
@@ -14,6 +14,19 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed-docs
+	$(BIN)/mkdocs build
+
+# uv can install the lowest versions that setup.cfg allows, which pip cannot.
+test-sdist: $(VENV)/.installed
+	$(BIN)/pip install -q build uv
+	rm -rf build/sdist
+	$(BIN)/python -m build --sdist --outdir build/sdist
+	cd build/sdist && tar -xzf *.tar.gz --strip-components=1 && $(PYTHON) -m venv .venv
+	$(BIN)/uv pip install -q --python build/sdist/.venv --resolution lowest-direct "build/sdist[test]"
+	cd build/sdist && .venv/bin/pytest -q -n auto --dist loadfile
 
 bench: $(VENV)/.installed
 	$(BIN)/python benchmarks/routing_speed.py
