@@ -130,10 +130,12 @@ class RunFolder:
         try:
             result.archive.save(self.archive)
         except InputError as error:
-            warn(f"{error}. Only the last generation is saved")
-            data = result.archive.to_data()
-            last = {"generations": data["generations"][-1:], "keep": 1}
-            Archive.from_data(data | last).save(self.archive)
+            data, saved = result.archive.to_data(), "No archive is saved"
+            with suppress(InputError):
+                last = {"generations": data["generations"][-1:], "keep": 1}
+                Archive.from_data(data | last).save(self.archive)
+                saved = "Only the last generation is saved"
+            warn(f"{str(error).partition(';')[0]}. {saved}")
 
     def finish(self, summary: Mapping[str, Any]) -> None:
         """Write ``result.json``, which marks the run as finished."""

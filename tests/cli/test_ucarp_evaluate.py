@@ -93,3 +93,16 @@ def test_export():
     run("ucarp", "export", policy, "-o", "policy.py")
     assert runpy.run_path("policy.py")["priority"](CFH=5, DEM=2, SC=0, CTD=1) == 4
     assert "exists" in run("ucarp", "export", "ps1", "-o", "policy.py").error
+
+
+def test_the_routes_are_those_of_the_first_policy_named():
+    run("ucarp", "train", "town", "--population", 30, "--generations", 2, "--out", "new")
+    for whose, more in (("new", []), ("ps2", ["--routes-of", "ps2"])):
+        options = ("--samples", 2, "--day", 2, "--routes", f"{whose}.json", "--json", *more)
+        outcome = evaluate("new", "ps2", *options)
+        costs = {each["policy"]: each["costs"] for each in outcome.json["policies"]}
+        written = json.loads(Path(f"{whose}.json").read_text())["total_cost"]
+        assert written == pytest.approx(costs[whose][1])
+        assert costs["new"][1] != costs["ps2"][1]
+        assert outcome.json["routes"] == {"policy": whose, "day": 2}
+        assert f"the routes of {whose} on day 2" in outcome.err

@@ -1,0 +1,142 @@
+"""Every option of every command changes what happens, or is refused. A new one needs a row here."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import typer
+
+from deap_transfer.cli import app
+from tests.cli.running import run
+
+SAMPLES = Path(__file__).parents[1] / "release/samples/c5af28f"
+# These say how the work is done, and other tests show that no result depends on them.
+ONLY_HOW = {"--threads", "--workers", "--scheduler", "--overwrite", "--resume", "--version"}
+
+_NETWORK = "--vehicles 3, --depot 7, --capacity 99"
+_UNCERTAINTY = "--demand-sd 0.5, --cost-sd 0.5, --closure-probability 0.1"
+_RUN = "--out new, --seed 1, --max-height 2, --keep 1, --json"
+_TRAIN = (
+    f"{_RUN}, --generations 3, --population 20, --elites 1, --tournament-size 1, --crossover 0.1, "
+    "--mutation 0, --samples 3, --method fulltree, --method-option sample_size=9, --fraction 1"
+)
+_SMALL = "--population 24 --generations 2"
+_ITEMS = "items.csv --capacity 20"
+_FILE = "--capacity 30, --column other"
+
+# A command line: the options that change its outcome. A later option takes an earlier one's place.
+CHANGES = {
+    "demo --instance village.dat --runs 1 --generations 1 --population 10": (
+        "--instance town, --runs 2, --generations 2, --population 12, --seed 1, "
+        "--out new, --json, --vehicles 3, --depot 2, --capacity 99"
+    ),
+    "show routing": (
+        "--levels 1, --plot-ppt a.svg, --plot-tree a.svg, --plot-convergence a.svg, --json"
+    ),
+    f"ucarp train town {_SMALL} --from routing": (
+        f"{_TRAIN}, {_NETWORK}, {_UNCERTAINTY}, --from recorded"
+    ),
+    f"ucarp train village.csv --capacity 10 {_SMALL}": "--days village-days.csv",
+    "ucarp retrain town --budget 500": (
+        f"{_RUN}, {_NETWORK}, {_UNCERTAINTY}, --budget 600, --from routing"
+    ),
+    "ucarp retrain village.csv --capacity 10 --budget 500": "--days village-days.csv",
+    "ucarp evaluate town nearest --samples 2 --routes r.csv": (
+        f"{_NETWORK}, {_UNCERTAINTY}, --samples 3, --seed 1, --routes r.json, --plot r.svg, "
+        "--routes-of ps1, --day 2, --json"
+    ),
+    "ucarp evaluate village.csv --capacity 10": "--days village-days.csv",
+    "ucarp export routing": "--format python, --out a.txt, --json",
+    f"binpack pack {_ITEMS}": f"{_FILE}, --policy sub(0.0,NEW), --shuffle 1, --out a.csv, --json",
+    "binpack pack items.csv --capacity 15 -p dice.json --out a.csv": "--seed 1",
+    "binpack pack both.txt --capacity 10 --layout list": "--layout bpplib",
+    f"binpack compare {_ITEMS}": f"{_FILE}, --policy LEFT, --shuffle 1, --plot a.svg, --json",
+    "binpack compare ubp:20,5,10 --items 99": "--items 50, --streams 2, --seed 1",
+    f"binpack evolve {_ITEMS} --generations 20 --population 8 --items 50": (
+        f"{_FILE}, --out a.json, --preset paper, --generations 90, --population 20, --items 500, "
+        "--start apprentice.json, --plot a.svg, --seed 1, --json"
+    ),
+    "binpack learn matrix.json --out a.json": "--out b.json, --paper, --seed 1, --json",
+    f"binpack train {_ITEMS} --items 50 {_SMALL} --from packing.json.gz": (
+        f"{_TRAIN}, {_FILE}, --items 60, --archive a.json, --from routing"
+    ),
+    f"binpack retrain {_ITEMS} --budget 500": (
+        f"{_RUN}, {_FILE}, --items 20, --budget 600, --from packing.json.gz"
+    ),
+    "study run study.toml --workers 1 --out study": "--out new, --json",
+    "study report study": "--out new, --focus none, --test rank-sum, --json",
+}
+# A command line: the options that would change nothing in it, or that do not fit its input.
+REFUSED = {
+    "ucarp train town": "--method ppt, --method-option seed=1, --fraction 1",
+    "ucarp train village.csv --capacity 10 --days village-days.csv": _UNCERTAINTY,
+    "ucarp retrain village.csv --capacity 10 --days village-days.csv": _UNCERTAINTY,
+    "ucarp evaluate town": "--day 2, --routes-of ps1",
+    "ucarp evaluate recorded --days village-days.csv": f"{_UNCERTAINTY}, --samples 2, --seed 1",
+    "ucarp export routing --json": "--format python",
+    f"binpack compare {_ITEMS}": "--items 50, --streams 100",
+    "binpack compare ubp:20,5,10": "--shuffle 1, --layout list, --column size, --capacity 30",
+    "binpack evolve ubp:20,5,10": "--layout list, --column size, --capacity 30",
+    "binpack train ubp:20,5,10 --out new": "--layout list, --column size, --capacity 30",
+    "binpack retrain ubp:20,5,10": "--layout list, --column size, --capacity 30",
+}
+
+
+def outcome(line, folder, monkeypatch):
+    """What a command prints and writes, without the files that only repeat its options."""
+    monkeypatch.chdir(shutil.copytree(SAMPLES, folder))
+    shutil.copy(Path(__file__).parents[1] / "ucarp/samples/village.dat", folder)
+    sizes = (f"{3 + n * n % 11},{2 + n * 7 % 9}\n" for n in range(60))
+    Path("items.csv").write_text("size,other\n" + "".join(sizes))
+    dice = json.loads(Path("apprentice.json").read_text())
+    dice["parameters"]["acceptance"] = 0.5  # which makes its choices random
+    Path("dice.json").write_text(json.dumps(dice))
+    Path("both.txt").write_text("3\n10\n4\n5\n6\n")  # BPPLIB's layout, or a plain list
+    done = run(*line.split())
+    repeats = {"settings.json", "checkpoint.json", "result.json"}
+    written = {
+        path: path.read_bytes() if path.suffix != ".svg" else b""
+        for path in Path().rglob("*.*")
+        if path.is_file() and path.name not in repeats and "saved-inputs" not in path.parts
+    }
+    return done, (re.sub(r" in [\d.]+ s", "", done.out), written)
+
+
+@pytest.mark.parametrize("line", CHANGES)
+def test_an_option_changes_the_outcome(line, tmp_path, monkeypatch):
+    options = CHANGES[line]
+    line += " --out run" if "train" in line.split()[1] else ""  # a default name repeats options
+    done, usual = outcome(line, tmp_path / "usual", monkeypatch)
+    assert done.code == 0, done.err
+    assert outcome(line, tmp_path / "again", monkeypatch)[1] == usual
+    for number, option in enumerate(options.split(", ")):
+        done, changed = outcome(f"{line} {option}", tmp_path / str(number), monkeypatch)
+        assert done.code == 0, (option, done.err)
+        assert changed != usual, option
+
+
+@pytest.mark.parametrize("line", REFUSED)
+def test_an_option_that_would_be_dropped_is_refused(line, tmp_path, monkeypatch):
+    for number, option in enumerate(REFUSED[line].split(", ")):
+        done, _ = outcome(f"{line} {option}", tmp_path / str(number), monkeypatch)
+        flag, value = option.split()
+        assert flag[2:] in done.error or value in done.error.lower()
+
+
+def test_every_option_has_a_row():
+    def untried(command, words):
+        rows = [*CHANGES.items(), *REFUSED.items()]
+        tried = " ".join(options for line, options in rows if line.split()[: len(words)] == words)
+        for each in command.params:
+            flags = {*each.opts}
+            if each.param_type_name == "option" and not flags & {
+                *re.split("[ ,]", tried),
+                *ONLY_HOW,
+            }:
+                yield " ".join([*words, each.opts[0]])
+        for name, child in getattr(command, "commands", {}).items():
+            yield from untried(child, [*words, name])
+
+    assert not list(untried(typer.main.get_command(app), []))
