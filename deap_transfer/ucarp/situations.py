@@ -9,7 +9,8 @@ from deap_transfer.search.problem import Stream, sample_stream
 from deap_transfer.ucarp.model.instance import Instance
 from deap_transfer.ucarp.policies.primitives import TERMINALS
 from deap_transfer.ucarp.policies.priorities import as_priority
-from deap_transfer.ucarp.simulation.plain import Arc, Day, Vehicle
+from deap_transfer.ucarp.simulation.fleet import Fleet, Vehicle
+from deap_transfer.ucarp.simulation.plain import Day
 
 REFERENCE_RULES = ("ps1", "ps2", "ps3", "ps4", "ps5")
 _SITUATIONS = 96
@@ -20,21 +21,24 @@ def typical_situations(instance: Instance, fleet: int) -> np.ndarray:
     """``[terminal, situation, candidate]``, from one day under each of the `REFERENCE_RULES`."""
     rng = sample_stream(Stream.SITUATIONS)
     share = 1.5 * _SITUATIONS / (len(REFERENCE_RULES) * instance.n_tasks)
-    seen: list[list[list[float]]] = []
+    seen: list[list[np.ndarray]] = []
 
-    class Recorder(Day):
-        def choose(self, vehicle: Vehicle, candidates: list[Arc]) -> Arc:
+    class Recorder(Fleet):
+        def choose(self, vehicle: Vehicle, candidates: np.ndarray) -> int:
             if not seen or rng.random() < share:
-                by_distance = sorted(candidates, key=lambda arc: self.dist(vehicle.node, arc.tail))
+                distances = self.dist[vehicle.node, self.tail[candidates]]
+                by_distance = candidates[np.argsort(distances, kind="stable")]
                 far = rng.permutation(np.arange(_NEAREST, len(candidates)))
-                picks = [*by_distance[:_NEAREST], *(by_distance[index] for index in far)]
+                picks = [*by_distance[:_NEAREST], *by_distance[far]][:CANDIDATES]
                 # In the order that breaks ties. Repeats of the last one are never chosen.
-                arcs = sorted(picks[:CANDIDATES])
-                arcs += arcs[-1:] * (CANDIDATES - len(arcs))
-                seen.append([[self.terminal(t, vehicle, arc) for arc in arcs] for t in TERMINALS])
+                picks.sort(key=lambda arc: (self.tail[arc], self.head[arc], arc))
+                arcs = np.array(picks + picks[-1:] * (CANDIDATES - len(picks)))
+                seen.append(
+                    [np.full(CANDIDATES, self.terminal(t, vehicle, arcs)) for t in TERMINALS]
+                )
             return super().choose(vehicle, candidates)
 
     days = instance.sample(len(REFERENCE_RULES), rng)
     for rule, sample in zip(REFERENCE_RULES, days, strict=True):
-        Recorder(instance, as_priority(rule, None), sample, fleet).run()
+        Day(Recorder(instance, as_priority(rule, None), fleet), sample).run()
     return rng.permutation(np.array(seen))[:_SITUATIONS].transpose(1, 0, 2)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,17 @@ from deap_transfer.kernel.choices import choices
 from deap_transfer.search import training
 from deap_transfer.search.problem import Problem, Stream, Trees, sample_stream
 from deap_transfer.ucarp.formats.loading import load_instance
-from deap_transfer.ucarp.model.instance import Instance, checked_samples
+from deap_transfer.ucarp.model.checks import checked_samples
+from deap_transfer.ucarp.model.instance import UNCERTAINTY, Instance
+from deap_transfer.ucarp.model.objective import Objective
 from deap_transfer.ucarp.model.samples import Samples
 from deap_transfer.ucarp.policies.primitives import LANGUAGE, primitive_set
 from deap_transfer.ucarp.policies.rules import RULES
-from deap_transfer.ucarp.simulation.evaluation import compiled_costs, plain_costs, runs_compiled
+from deap_transfer.ucarp.simulation.evaluation import (
+    compiled_outcomes,
+    plain_outcomes,
+    runs_compiled,
+)
 from deap_transfer.ucarp.situations import REFERENCE_RULES, typical_situations
 
 TEST_SAMPLES = 500
@@ -60,27 +67,22 @@ class _Scenario:
             return self.instance.sample(count, rng)
         return self.days[np.resize(rng.permutation(len(self.days)), count)]
 
-    @cached_property
-    def scale(self) -> float:
-        """What the nearest-neighbour rule costs when all goes as expected."""
-        expected = Samples(self.instance.demand, self.instance.cost)
-        cost = compiled_costs(self.instance, [RULES["nearest"]], expected, self.fleet, 1)
-        return cost.item() or 1
-
 
 class _Scorer:
     """The costs of trees on one or several scenarios."""
 
     def __init__(
-        self, scenarios: list[_Scenario], pset: gp.PrimitiveSetTyped, threads: int | None
+        self,
+        scenarios: list[_Scenario],
+        goal: Objective,
+        pset: gp.PrimitiveSetTyped,
+        threads: int | None,
     ) -> None:
-        self._scenarios = scenarios
+        self._scenarios, self._goal = scenarios, goal
         self.is_compiled = runs_compiled(pset)
-        self._simulate: Any = partial(plain_costs, pset=pset)
+        self._simulate: Any = partial(plain_outcomes, pset=pset)
         if self.is_compiled:
-            self._simulate = partial(compiled_costs, threads=threads)
-        # Costs on several networks are scaled, or the largest would decide alone.
-        self._relative = len({scenario.instance for scenario in scenarios}) > 1
+            self._simulate = partial(compiled_outcomes, threads=threads)
 
     def costs(self, trees: Trees, rng: np.random.Generator, count: int) -> np.ndarray:
         return self._mean(trees, [scenario.draw(rng, count) for scenario in self._scenarios])
@@ -98,11 +100,27 @@ class _Scorer:
         forest, positions = LANGUAGE.encode(trees)
         return choices(forest, self._situations)[positions]
 
+    @cached_property
+    def _scales(self) -> list[float]:
+        """Put several networks on one scale, or the largest would decide alone."""
+        if len({scenario.instance for scenario in self._scenarios}) == 1:
+            return [1.0] * len(self._scenarios)
+        scales = []
+        for scenario in self._scenarios:
+            instance, shift = scenario.instance, self._goal.shift
+            expected = Samples(instance.demand, instance.cost)
+            outcome = compiled_outcomes(
+                instance, [RULES["nearest"]], expected, scenario.fleet, shift
+            )
+            scales.append(self._goal.of(outcome).item() or 1.0)
+        return scales
+
     def _mean(self, trees: Trees, samples: list[Samples]) -> np.ndarray:
+        goal = self._goal
         costs = [
-            self._simulate(scenario.instance, trees, days, scenario.fleet)
-            / (scenario.scale if self._relative else 1)
-            for scenario, days in zip(self._scenarios, samples, strict=True)
+            goal.of(self._simulate(scenario.instance, trees, days, scenario.fleet, goal.shift))
+            / scale
+            for scenario, days, scale in zip(self._scenarios, samples, self._scales, strict=True)
         ]
         return np.mean(costs, axis=0)
 
@@ -119,6 +137,10 @@ def problem(
     closure_probability: float | None = None,
     depot: Any = None,
     capacity: float | None = None,
+    demand_per_length: float | None = None,
+    objective: str = "cost",
+    shift: float | None = None,
+    overtime_price: float | None = None,
 ) -> Problem:
     """Return routing as a `Problem`, for `deap_transfer.train`, `retrain` and studies.
 
@@ -136,25 +158,26 @@ def problem(
         By default, all cores. No result depends on it.
     demand_sd, cost_sd, closure_probability
         Replace the instance's own.
-    depot, capacity
-        For `load_instance`, if the file does not give them.
+    depot, capacity, demand_per_length
+        As for `load_instance`.
+    objective, shift, overtime_price
+        What to minimise, as for `evaluate`. The problem's "costs" are in this measure.
     """
     fleets = _listed("vehicles", vehicles)
+    changes = {"depot": depot, "capacity": capacity, "demand_per_length": demand_per_length}
+    uncertainty = dict(zip(UNCERTAINTY, (demand_sd, cost_sd, closure_probability), strict=True))
     instances = [
-        (
-            each
-            if isinstance(each, Instance)
-            else load_instance(each, depot=depot, capacity=capacity, vehicles=fleets[0])
-        ).with_uncertainty(
-            demand_sd=demand_sd, cost_sd=cost_sd, closure_probability=closure_probability
-        )
+        load_instance(each, **changes).with_uncertainty(**uncertainty)
         for each in _listed("instance", instance)
     ]
+    for name in UNCERTAINTY:
+        if days is not None and uncertainty[name] is not None:
+            raise InputError(f"{name} is for sampled days, so it cannot go with recorded ones")
     if days is not None and len(instances) > 1:
         raise InputError("recorded days belong to one instance, not to several")
     pset = pset or primitive_set()
     scenarios = [_Scenario(each, fleet, days) for each in instances for fleet in fleets]
-    routing = _Scorer(scenarios, pset, threads)
+    routing = _Scorer(scenarios, Objective(objective, shift, overtime_price), pset, threads)
     basic = Problem(pset, routing.costs, routing.test_costs)
     if not routing.is_compiled:
         return basic
@@ -179,9 +202,10 @@ def train(
 ) -> training.Result:
     """Evolve a routing policy, by default with the paper's settings.
 
-    The named arguments are those of `problem`. The `options` are those of `deap_transfer.train`:
-    ``seed``, ``transfer``, ``fraction``, ``checkpoint``, ``on_generation``, and `Settings` such as
+    It takes every argument of `problem`, and those of `deap_transfer.train`: ``seed``,
+    ``transfer``, ``fraction``, ``checkpoint``, ``on_generation``, and `Settings` such as
     ``generations`` and ``population``.
     """
-    routing = problem(instance, vehicles, days=days, pset=pset, threads=threads)
+    ours = {name: options.pop(name) for name in options.keys() & signature(problem).parameters}
+    routing = problem(instance, vehicles, days=days, pset=pset, threads=threads, **ours)
     return training.train(routing, **options)

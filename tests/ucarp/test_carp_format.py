@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deap_transfer import ucarp
-from deap_transfer.errors import InputError
+from deap_transfer.errors import InputError, TransferWarning
 
 SPANISH = (Path(__file__).parent / "samples" / "village.dat").read_text()
 ENGLISH = """NAME : village
@@ -159,3 +159,118 @@ def test_public_copies_of_one_instance_give_the_same_costs(data_dir, name, count
     assert len(costs) == count
     for other in costs[1:]:
         np.testing.assert_array_equal(other, costs[0])
+
+
+def test_a_line_may_have_exactly_1000_characters(tmp_path):
+    assert load(tmp_path, "#" * 1000 + "\r\n" + SPANISH).n_tasks == 4
+    with pytest.raises(InputError, match="line 1: the line is longer than 1,000"):
+        load(tmp_path, "#" * 1001 + "\n" + SPANISH)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "1: 2 4 3\n2: 3 5 6",
+        "[(2, 4, 3), (4, 6, 0)]",
+        "1 (2, 4, 3) (4, 6, 0)",
+        "1 2 4 3 4 6 0",
+        "NODE 1 : (2,4,3)",
+    ],
+)
+def test_adjacency_lists_are_refused_by_name(tmp_path, rows):
+    with pytest.raises(InputError, match=r"line 10: .*adjacency lists"):
+        load(tmp_path, ENGLISH[: ENGLISH.index("1 2 4 3")] + rows)
+
+
+WASTE = """NAME : village
+NODES : 3
+REQ_EDGES : 1
+NOREQ_EDGES : 1
+REQ_ARCS : 1
+NOREQ_ARCS : 1
+CAPACITY : 5
+DUMPING_COST : 0
+LIST_REQ_EDGES :
+(1,2)   serv_cost 6   trav_cost 4   demand 3
+LIST_NOREQ_EDGES :
+(1,3)   cost 9
+LIST_REQ_ARCS :
+(2,3)   serv_cost 7   trav_cost 5   demand 4
+LIST_NOREQ_ARCS :
+(3,1)   cost 2
+DEPOT : 1
+"""
+NEARP = """Name: village
+Optimal value: -1
+#Vehicles: -1
+Capacity: 5
+Depot Node: 1
+#Nodes: 3
+#Edges: 2
+#Arcs: 2
+#Required N: 0
+#Required E: 1
+#Required A: 1
+
+ReN. DEMAND S. COST
+
+ReE. From N. To N. T. COST DEMAND S. COST
+E1 1 2 4 3 6
+
+EDGE FROM N. TO N. T. COST
+NrE1 1 3 9
+
+ReA. FROM N. TO N. T. COST DEMAND S. COST
+A1 2 3 5 4 7
+
+ARC FROM N. TO N. T. COST
+NrA1 3 1 2
+based on village 1.
+"""
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("habit", HABITS)
+@pytest.mark.parametrize("text", [WASTE, NEARP], ids=["waste", "nearp"])
+def test_mixed_files(tmp_path, text, habit):
+    village = load(tmp_path, HABITS[habit](text))
+    assert (village.name, village.capacity, village.vehicles) == ("village", 5, 2)
+    assert [village.edge(edge)[:5] for edge in range(4)] == [
+        (1, 2, 4, 3, 6), (1, 3, 9, None, 9), (2, 3, 5, 4, 7), (3, 1, 2, None, 2),
+    ]  # fmt: skip
+    assert village.one_way.tolist() == [False, False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (WASTE + "DUMPING_SITES : 2,3", "line 18: .*intermediate facilities"),
+        (WASTE + "TURN_PENALTY : 0,5,15,25", "line 18: turn penalties"),
+        (WASTE.replace("(3,1)   cost 2", ""), "promises 1 other one-way edges"),
+        (NEARP.replace("S. COST\n\n", "S. COST\nN2 1 1\n"), "line 14: tasks at nodes"),
+        (NEARP.replace("NrA1 3 1 2", ""), "promises 4 edges"),
+        (NEARP.replace("A1 2 3 5 4 7", "A1 2 3 5"), "line 22: this is no row"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_what_a_mixed_file_cannot_have_is_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, text)
+
+
+def test_a_nearp_serving_cost_that_leaves_out_the_driving(tmp_path):
+    with pytest.warns(TransferWarning, match="taken to cost both"):
+        village = load(tmp_path, NEARP.replace("4 3 6", "4 3 1"))
+    assert village.serving_cost.tolist() == [5, 9, 12, 2]
+
+
+def test_public_mixed_files(data_dir):
+    folder = data_dir / "carp-mixed"
+    mval = ucarp.load_instance(folder / "willemse/mval1A.txt")
+    assert (mval.n_tasks, mval.one_way.sum()) == (55, 35)
+    with pytest.warns(TransferWarning, match="--shift 28800"):
+        lpr = ucarp.load_instance(folder / "willemse/Lpr-a-01.txt")
+    assert (lpr.n_tasks, lpr.one_way.sum(), lpr.unloading_cost) == (52, 94, 300)
+    for name, cause in (("willemse/mval1A_IF.txt", "tips"), ("nearp/BHW1.dat", "tasks at nodes")):
+        with pytest.raises(InputError, match=cause):
+            ucarp.load_instance(folder / name)

@@ -9,10 +9,11 @@ import pytest
 from deap import gp
 
 from deap_transfer import ucarp
-from deap_transfer.errors import InputError
+from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.trees.randomness import seeded
 
 SAMPLES = Path(__file__).parent / "samples"
+ADDED = ("street", "load", "refill")  # to the first version's columns
 
 
 @pytest.fixture
@@ -26,17 +27,53 @@ def routes():
 def test_routes_as_csv(tmp_path, routes):
     ucarp.write_routes(routes, tmp_path / "routes.CSV")
     assert list(csv.reader((tmp_path / "routes.CSV").read_text().splitlines())) == [
-        ["vehicle", "step", "from", "to", "edge", "served", "cost_so_far"],
-        ["1", "1", "yard", "'=a", "1", "0.0", "2.0"],
-        ["1", "2", "'=a", "b", "2", "1.0", "7.0"],
-        ["1", "3", "b", "yard", "3", "0.0", "11.0"],
+        ["vehicle", "step", "from", "to", "edge", "served", "cost_so_far", *ADDED],
+        ["1", "1", "yard", "'=a", "1", "0.0", "2.0", "", "0.0", "no"],
+        ["1", "2", "'=a", "b", "2", "1.0", "7.0", "", "1.0", "no"],
+        ["1", "3", "b", "yard", "3", "0.0", "11.0", "", "1.0", "no"],
     ]
 
 
-def test_routes_as_json(tmp_path, routes):
+def test_routes_as_json_keep_all_that_they_held(tmp_path, routes):
     ucarp.write_routes(routes, tmp_path / "routes.json")
     written = json.loads((tmp_path / "routes.json").read_text())
+    assert written.pop("makespan") == 11
+    added = [[s.pop(key) for key in ADDED] for s in written["routes"][0]["steps"]]
+    assert added == [["", 0, False], ["", 1, False], ["", 1, False]]
     assert written == json.loads((SAMPLES / "routes-v1.json").read_text())
+
+
+def bent_street(epsg, east=25.0):
+    """A street with a bend, listed towards the yard, that takes two loads."""
+    points = [(east, 60.1), (24.5, 60.2), (24.0, 60.0)]
+    edge = ucarp.Edge("mill", "yard", 3, 8, name="Mill Lane", geometry=points)
+    places = {"mill": points[0], "yard": points[-1]}
+    instance = ucarp.Instance.from_edges(
+        [edge], depot="yard", capacity=5, vehicles=1, coordinates=places, epsg=epsg
+    )
+    return ucarp.simulate(instance, "CFH", ucarp.Sample(instance.demand, instance.cost))
+
+
+def test_routes_as_geojson(tmp_path):
+    ucarp.write_routes(bent_street(4326), tmp_path / "routes.geojson", day=1)
+    written = json.loads((tmp_path / "routes.geojson").read_text())
+    assert written == json.loads((SAMPLES / "routes-v1.geojson").read_text())
+    steps = [feature["properties"] for feature in written["features"]]
+    assert [(step["load"], step["refill"]) for step in steps] == [
+        (5, False), (5, True), (3, False), (3, False),
+    ]  # fmt: skip
+    out, back = (feature["geometry"]["coordinates"] for feature in written["features"][:2])
+    assert out == back[::-1] == [[24.0, 60.0], [24.5, 60.2], [25.0, 60.1]]
+
+
+def test_geojson_says_when_it_is_not_in_degrees(tmp_path, routes):
+    path = tmp_path / "routes.geojson"
+    ucarp.write_routes(bent_street(3067, east=385e3), path)
+    assert json.loads(path.read_text())["crs"]["properties"]["name"].endswith("EPSG::3067")
+    with pytest.warns(TransferWarning, match="not longitude and latitude"):
+        ucarp.write_routes(bent_street(None, east=385e3), path)
+    with pytest.raises(InputError, match="needs coordinates"):
+        ucarp.write_routes(routes, path)
 
 
 def test_routes_need_a_known_suffix(tmp_path, routes):

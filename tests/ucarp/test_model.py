@@ -1,6 +1,7 @@
 """Hand-worked days, for the parts of the model that the reference outputs do not reach."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -153,3 +154,95 @@ def test_an_unreachable_task_and_an_empty_fleet_are_refused():
     assert drive(instance).total_cost == 2
     with pytest.raises(dt.InputError, match="vehicles must be a whole number of at least 1"):
         ucarp.evaluate(instance, ["CFH"], instance.sample(1), vehicles=0)
+
+
+def one_way(tail, head, cost, demand=None):
+    return ucarp.Edge(tail, head, cost, demand, one_way=True)
+
+
+def test_terminals_measure_along_one_way_streets():
+    ring = make(
+        [one_way(1, 2, 1, 1), one_way(2, 3, 2), one_way(3, 4, 4, 2), one_way(4, 1, 8)], 10, 2
+    )
+    seen = []
+
+    def spy(arc):
+        seen.append((arc.CFH, arc.CFD, arc.CR, arc.CTD, arc.CTT1, arc.CFR1))
+        return arc.CFH
+
+    day = ucarp.Sample(ring.demand, ring.cost)
+    routes = ucarp.simulate(ring, spy, day)
+    # Vehicle 1 weighs both tasks. Then vehicle 2 weighs (3, 4), while 1 will be free at node 2.
+    assert seen == [(0, 0, 0, 14, 2, 0), (3, 3, 0, 8, 8, 3), (3, 3, 0, 8, 0, 2)]
+    assert [route.nodes for route in routes] == [[1, 2, 3, 4, 1]] * 2
+    seen.clear()
+    ucarp.simulate(ring, spy, day, vehicles=1)
+    assert seen[-1] == (2, 3, 14, 8, 0, math.inf)
+
+
+def test_a_detour_obeys_one_way_streets():
+    edges = [(1, 2, 1), (2, 3, 1), one_way(3, 2, 1), one_way(1, 3, 9), (3, 4, 1, 1)]
+    (route,) = drive(make(edges), cost=[1, CLOSED, 1, 9, 1])
+    assert route.nodes == [1, 2, 1, 3, 4, 3, 2, 1]
+
+
+def test_a_one_way_street_into_a_dead_end_is_closed_at_its_entrance():
+    edges = [one_way(1, 2, 1), one_way(2, 3, 1), (1, 3, 5), (3, 4, 1, 1)]
+    (route,) = drive(make(edges), cost=[1, CLOSED, 5, 1])
+    assert route.nodes == [1, 3, 4, 3, 1]
+
+
+def test_a_sampled_closure_needs_a_way_round_in_each_direction():
+    ring = make(
+        [(1, 2, 1, 1), one_way(1, 2, 2), one_way(2, 3, 3), one_way(3, 1, 4), one_way(1, 3, 5)]
+    )
+    day = ring.with_uncertainty(closure_probability=1).sample(1)[0]
+    assert day.cost.tolist() == [CLOSED, 2, 3, 4, CLOSED]
+
+
+@pytest.mark.parametrize(
+    ("ends", "fault"), [((2, 3), "left for the depot$"), ((3, 2), "reached from the depot$")]
+)
+def test_a_street_that_cannot_be_reached_or_left_is_named(ends, fault):
+    street = ucarp.Edge(*ends, 1, 1, one_way=True, name="Mill Lane")
+    with pytest.raises(dt.InputError, match=f"'Mill Lane', is a task that cannot be {fault}"):
+        make([(1, 2, 1, 1), street])
+
+
+def test_a_generated_town_with_one_way_streets_is_the_same_town():
+    plain, mixed = ucarp.generate_town(60), ucarp.generate_town(60, one_way=0.3)
+    assert mixed.one_way.sum() == round(0.3 * mixed.n_edges)
+    assert (np.sort(mixed.ends) == plain.ends).all()
+    assert (mixed.demand == plain.demand).all()
+    assert 0.5 < ucarp.generate_town(60, one_way=1).one_way.mean() < 1
+
+
+def test_unloading_is_paid_for_each_load_brought_in():
+    instance = replace(make([(1, 2, 1), (2, 3, 4, 15)], vehicles=2), unloading_cost=100)
+    assert [route.cost for route in drive(instance)] == [2 * (10 + 100), 0]
+
+
+def test_makespan_and_overtime():
+    star = make([(1, 2, 3, 1), (1, 3, 5, 1)], vehicles=2)
+    day = ucarp.Sample(star.demand, star.cost)
+    assert drive(star).makespan == 10
+    for policy in ("SC", lambda arc: arc.SC):
+        assert ucarp.evaluate(star, policy, day, objective="makespan").item() == 10
+        assert ucarp.evaluate(star, policy, day, shift=7).item() == 16 + 3
+        assert ucarp.evaluate(star, policy, day, shift=5, overtime_price=2).item() == 16 + 2 * 6
+        assert ucarp.evaluate(star, policy, day, 1, shift=10).item() == 16 + 6
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"objective": "time"}, "cost or makespan"),
+        ({"objective": "makespan", "shift": 5}, "cannot go with makespan"),
+        ({"overtime_price": 2}, "needs a shift"),
+        ({"shift": 0}, "positive number"),
+        ({"shift": [4, 5]}, "positive number"),
+    ],
+)
+def test_an_objective_that_makes_no_sense_is_refused(options, message):
+    with pytest.raises(dt.InputError, match=message):
+        ucarp.problem("town", **options)

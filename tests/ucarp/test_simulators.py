@@ -4,7 +4,9 @@ import json
 import math
 import random
 from collections import defaultdict
+from unittest.mock import patch
 
+import networkx as nx
 import numpy as np
 import pytest
 from deap import gp
@@ -15,9 +17,8 @@ import deap_transfer as dt
 from deap_transfer import ucarp
 from deap_transfer.trees.randomness import seeded
 from deap_transfer.ucarp.policies.primitives import TERMINALS
-from deap_transfer.ucarp.simulation import layout, plain, pool
-
-ALL_TERMINALS = ucarp.primitive_set(list(TERMINALS))
+from deap_transfer.ucarp.simulation import evaluation, fleet, layout, pool
+from tests.ucarp.making import ALL_TERMINALS, random_instance, random_trees
 
 
 def test_both_simulators_match_the_java_simulator(conformance_file, data_dir):
@@ -36,50 +37,53 @@ def test_both_simulators_match_the_java_simulator(conformance_file, data_dir):
             assert ours.served == pytest.approx(theirs["served"], abs=1e-9)
 
 
-def random_instance(rng):
-    """Small and awkward: parallel edges, loops, free roads, empty and oversized tasks."""
-    n_nodes = rng.randint(2, 9)
-    pairs = [(node, rng.randrange(node)) for node in range(1, n_nodes)]
-    pairs += [(rng.randrange(n_nodes), rng.randrange(n_nodes)) for _ in range(rng.randint(0, 14))]
-    rng.shuffle(pairs)
-    cost = rng.choice(
-        [lambda: rng.randint(0, 3), lambda: rng.randint(1, 9) / 10, lambda: rng.uniform(0.1, 9)]
-    )
-    edges = [
-        ucarp.Edge(
-            *pair,
-            cost(),
-            rng.choice([0, 1, 2, 3, 4, 13]) if index == 0 or rng.random() < 0.8 else None,
-            rng.choice([None, cost()]),
-        )
-        for index, pair in enumerate(pairs)
-    ]
-    instance = ucarp.Instance.from_edges(
-        edges, depot=rng.randrange(n_nodes), capacity=rng.randint(4, 12), vehicles=rng.randint(1, 4)
-    )
-    return instance.with_uncertainty(
-        demand_sd=rng.choice([0, 0.2, 0.8]),
-        cost_sd=rng.choice([0, 0.2, 0.8]),
-        closure_probability=rng.choice([0, 0, 0.3]),
-    )
-
-
-def random_trees(count):
-    return [gp.PrimitiveTree(gp.genHalfAndHalf(ALL_TERMINALS, 0, 4)) for _ in range(count)]
-
-
-@settings(max_examples=250)
+@settings(max_examples=400)
 @given(st.integers(0, 2**32))
 def test_the_simulators_agree_and_the_routes_are_feasible(seed):
     with seeded(seed):
         instance, trees = random_instance(random), random_trees(3)
     samples = instance.sample(2, seed=seed)
-    costs = ucarp.evaluate(instance, trees, samples, threads=1)
-    for tree, row in zip(trees, costs, strict=True):
-        for sample, cost in zip(samples, row, strict=True):
+    outcomes = evaluation.outcomes_of(instance, trees, samples, threads=1, shift=9.5)
+    for tree, row in zip(trees, np.dstack(outcomes), strict=True):
+        for sample, measures in zip(samples, row.tolist(), strict=True):
             routes = ucarp.simulate(instance, tree, sample)
-            assert routes.total_cost == cost
+            assert [routes.total_cost, routes.makespan, routes.overtime(9.5)] == measures
             assert_feasible(instance, sample, routes)
+            with patch.object(evaluation, "MAX_PLAIN_TASKS", 0):
+                assert ucarp.simulate(instance, tree, sample) == routes
+
+
+@settings(max_examples=200)
+@given(st.integers(0, 2**32))
+def test_any_closures_are_driven_round_or_the_street_that_they_cut_off_is_named(seed):
+    with seeded(seed):
+        instance, (tree,) = random_instance(random), random_trees(1)
+        closed = np.array([random.random() < 0.2 for _ in instance.cost])
+    day = ucarp.Sample(instance.demand, np.where(closed, np.inf, instance.cost))
+    graph = nx.DiGraph(arc for edge in np.flatnonzero(~closed) for arc in arcs_of(instance, edge))
+    graph.add_nodes_from(instance.nodes)
+    depot = instance.nodes[instance.depot]
+    cut_off = [
+        f"edge {instance.edge(edge)[:2]} is a task that closed roads cut off"
+        for edge in np.flatnonzero(instance.required)
+        for tail, head in arcs_of(instance, edge)
+        if not all(
+            nx.has_path(graph, *way) for way in ((depot, tail), (tail, depot), (head, depot))
+        )
+    ]
+    if cut_off:
+        with pytest.raises(dt.InputError) as refusal:
+            ucarp.evaluate(instance, tree, day)
+        assert any(street in str(refusal.value) for street in cut_off)
+    else:
+        routes = ucarp.simulate(instance, tree, day)
+        assert routes.total_cost == ucarp.evaluate(instance, tree, day).item()
+        assert_feasible(instance, day, routes)
+
+
+def arcs_of(instance, edge):
+    ends = instance.edge(edge)[:2]
+    return [ends] if instance.one_way[edge] else [ends, ends[::-1]]
 
 
 def assert_feasible(instance, sample, routes):
@@ -89,10 +93,10 @@ def assert_feasible(instance, sample, routes):
         assert route.nodes[0] == route.nodes[-1] == depot
         load = 0.0
         for step, (edge, share) in enumerate(zip(route.edges, route.served, strict=True)):
-            ends = {instance.nodes[node] for node in instance.ends[edge]}
-            assert set(route.nodes[step : step + 2]) == ends
+            assert tuple(route.nodes[step : step + 2]) in arcs_of(instance, edge)
             load = (0.0 if route.nodes[step] == depot else load) + share * sample.demand[edge]
             assert load <= instance.capacity * (1 + 1e-12)
+            assert route.loads[step] == load
             served[edge] += share
             if share:
                 servers[edge].add(vehicle)
@@ -195,7 +199,7 @@ def test_both_simulators_compute_every_terminal(town, name):
 def test_a_terminal_that_is_not_computed_is_an_error(monkeypatch):
     town = ucarp.load_instance("town")
     layout.layout_of(town).arcs.start[pool.AT.SC] = np.nan  # as it is before it is computed
-    monkeypatch.delitem(plain._TERMINALS, "SC")
+    monkeypatch.delitem(fleet._TERMINALS, "SC")
     with pytest.raises(NotImplementedError):
         ucarp.evaluate(town, "add(CFH, SC)", town.sample(1))
     with pytest.raises(KeyError, match="SC"):

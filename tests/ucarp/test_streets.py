@@ -5,6 +5,7 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 from deap_transfer import ucarp
@@ -27,7 +28,8 @@ def saved(folder, text):
 
 def assert_same(one, other):
     assert (one.nodes, one.depot, one.capacity) == (other.nodes, other.depot, other.capacity)
-    for name in ("ends", "cost", "serving_cost", "demand", "required", "coordinates"):
+    assert (one.street_names, one.geometry) == (other.street_names, other.geometry)
+    for name in ("ends", "cost", "serving_cost", "demand", "required", "coordinates", "one_way"):
         np.testing.assert_array_equal(getattr(one, name), getattr(other, name))
 
 
@@ -91,15 +93,40 @@ def awkward():
     return ucarp.Instance.from_edges(edges, depot="-d", capacity=5, vehicles=3)
 
 
-@pytest.mark.parametrize("make", [awkward, ucarp.generate_town])
+def mapped(epsg):
+    bend = [(0, 0), (0.5, 0.7), (1, 0)]
+    edges = [
+        ucarp.Edge("b", "a", 2, 1, name="=High St", geometry=bend[::-1]),
+        ucarp.Edge("b", "c", 2, 1, one_way=True, name="# 1"),
+        ucarp.Edge("c", "b", 2, 1, one_way=True),
+        ucarp.Edge("a", "a", 3, 1, geometry=[(0, 0), (0, 1), (-1, 1), (0, 0)]),
+    ]
+    places = {"a": (0, 0), "b": (1, 0), "c": (1, 1)}
+    return ucarp.Instance.from_edges(
+        edges, depot="a", capacity=5, vehicles=1, coordinates=places, epsg=epsg
+    )
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        awkward,
+        ucarp.generate_town,
+        lambda: ucarp.generate_town(one_way=0.5),
+        lambda: mapped(4326),
+        lambda: mapped(3067),
+    ],
+)
 def test_an_instance_survives_csv_and_networkx(tmp_path, make):
     instance = make().with_uncertainty(cost_sd=0.1)
     ucarp.write_streets(instance, tmp_path / "out.csv")
     depot = instance.nodes[instance.depot]
     again = ucarp.load_instance(tmp_path / "out.csv", depot=depot, capacity=instance.capacity)
     assert_same(again, instance)
+    assert again.epsg == instance.epsg
     again = ucarp.from_networkx(ucarp.to_networkx(instance))
     assert_same(again, instance)
+    assert again.epsg == instance.epsg
     assert (again.vehicles, again.cost_sd) == (instance.vehicles, 0.1)
 
 
@@ -119,8 +146,8 @@ def test_a_graph_with_its_own_attribute_names():
 @pytest.mark.parametrize(
     ("graph", "message"),
     [
-        (nx.DiGraph([(1, 2)]), "to_undirected"),
-        (nx.Graph([(1, 2)]), r"edge \(1, 2\) has no 'cost'"),
+        (nx.DiGraph([(1, 2, {"cost": 1, "demand": 1})]), r"\(1, 2\) is a task that cannot be left"),
+        (nx.Graph([(1, 2)]), r"edge \(1, 2\): it has no 'cost'"),
         (nx.Graph([(1, 2, {"cost": "far"})]), "'far', is not a number"),
         (nx.Graph([(1, 2, {"cost": 1})]), "no task"),
         (nx.Graph(), "no task"),
@@ -162,7 +189,7 @@ def test_samples_survive_csv(tmp_path, village):
         ("2025-03-04,Church,Old Farm,2,1", "line 11: .*is no task"),
         ("2025-03-05,Depot,Mill,-1,1", "line 11: the demand must be 0 or more"),
         ("2025-03-05,Depot,Mill,1e9,1", "line 11: .*vehicle loads"),
-        ("2025-03-04,Church,Old Farm,,Closed", "day 2025-03-04: .*cut off from the depot"),
+        ("2025-03-04,Church,Old Farm,,Closed", "day 2025-03-04: .*cut off: it cannot be reached"),
     ],
 )
 def test_a_broken_day(tmp_path, village, row, message):
@@ -173,7 +200,7 @@ def test_a_broken_day(tmp_path, village, row, message):
 @pytest.mark.parametrize(
     ("text", "doubt"),
     [
-        ("from,to,cost,demand,One-way\ndepot,a,1,2,yes\n", "'One-way' is not used"),
+        ("from,to,cost,demand,oneway:bus\ndepot,a,1,2,yes\n", "is not used"),
         ("from,to,cost,demand\ndepot,a,1,2\na,b,1,2\na,depot,1,2\n", "line 4 is line 2 in reverse"),
         ("from,to,cost,demand\ndepot,a,1,6000\na,b,1,6000\n", "1,200 vehicle loads"),
     ],
@@ -187,3 +214,63 @@ def test_a_likely_slip_gets_a_warning(tmp_path, text, doubt):
 def test_parallel_streets_and_other_columns_get_none(tmp_path):
     text = "from,to,cost,demand,name\ndepot,a,1,2,High\na,depot,3,2,Low\na,a,1,1,\na,a,1,1,\n"
     assert ucarp.load_instance(saved(tmp_path, text), capacity=10).n_tasks == 4
+
+
+@pytest.mark.parametrize("heading", ["driving cost", "Travel_Cost", "costs", "travel time (min)"])
+def test_other_headings_for_a_days_cost(tmp_path, village, heading):
+    days = ucarp.read_days(saved(tmp_path, DAYS.replace("cost", heading)), village)
+    assert days.cost.tolist() == [[4, 5.5, 7, 2, 3, 6], [4.5, 6, 8, 2, 3, math.inf]]
+
+
+def test_a_day_tells_opposite_one_way_streets_apart(tmp_path):
+    text = "day,from,to,demand\n1,c,b,4\n1,b,c,3\n1,a,b,2\n1,a,a,1\n"
+    assert ucarp.read_days(saved(tmp_path, text), mapped(None)).demand.tolist() == [[2, 3, 4, 1]]
+
+
+def two_streets(**attributes):
+    return nx.Graph([(1, 2, {"cost": 1, "demand": 1}), (2, 3, {"cost": 1, **attributes})])
+
+
+@pytest.mark.parametrize(
+    ("value", "tasks"),
+    [(no, 1) for no in (math.nan, None, "False", "no", "0", "", " FALSE ", 0, np.False_, pd.NA)]
+    + [(yes, 2) for yes in (True, "True", "yes", "1", 1.0, np.True_)],
+)
+def test_what_required_means_on_an_edge(value, tasks):
+    assert ucarp.from_networkx(two_streets(required=value), depot=1, capacity=5).n_tasks == tasks
+
+
+def test_an_unclear_or_contradicted_required_is_named():
+    with pytest.raises(InputError, match=r"edge \(2, 3\): the required, 'maybe'"):
+        ucarp.from_networkx(two_streets(required="maybe"), depot=1, capacity=5)
+    with pytest.warns(TransferWarning, match="marked as not required"):
+        instance = ucarp.from_networkx(two_streets(required="False", demand=2), depot=1, capacity=5)
+    assert instance.n_tasks == 1
+
+
+@pytest.mark.parametrize(
+    "place",
+    [{"pos": p} for p in ("171,18", '"171,18!"', "(171, 18)", "[171. 18. 3.]", np.array([171, 18]))]
+    + [{"x": "171", "y": "1.8e1"}],
+)
+def test_a_place_may_be_text(place):
+    graph = two_streets()
+    graph.add_nodes_from(graph, **place)
+    assert ucarp.from_networkx(graph, depot=1, capacity=5).coordinates.tolist() == [[171, 18]] * 3
+
+
+@pytest.mark.parametrize("pos", ["171", "north", 17, (1, "east")])
+def test_what_is_no_place_is_refused(pos):
+    graph = two_streets()
+    graph.add_nodes_from(graph, pos=pos)
+    with pytest.raises(InputError, match=r"node 1: .* is no place"):
+        ucarp.from_networkx(graph, depot=1, capacity=5)
+
+
+@pytest.mark.parametrize("capacity", [[10, 20], (10,), "10", np.array([10, 20]), True, math.nan])
+def test_a_capacity_is_one_number(village, capacity):
+    for source in (SAMPLES / "village.csv", SAMPLES / "village.dat", "town", village):
+        with pytest.raises(InputError, match="capacity must be a positive number"):
+            ucarp.problem(source, capacity=capacity)
+    with pytest.raises(InputError, match="capacity must be a positive number"):
+        ucarp.from_networkx(two_streets(), depot=1, capacity=capacity)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from deap import algorithms
@@ -98,3 +100,33 @@ def test_the_toolbox_runs_in_deaps_own_loop(town):
     toolbox.resample()
     assert toolbox.map(toolbox.evaluate, seeds) != before
     assert list(toolbox.map(len, ["ab"])) == [2]
+
+
+@pytest.mark.parametrize("goal", [{"objective": "makespan"}, {"shift": 250, "overtime_price": 3}])
+def test_training_minimises_the_objective(goal):
+    town = ucarp.load_instance("town")
+    result = ucarp.train(town, population=20, generations=2, **goal)
+    scores = ucarp.evaluate(town, result.best, ucarp.held_out_samples(town), **goal)
+    assert result.test_cost == pytest.approx(scores.mean())
+
+
+@pytest.mark.parametrize(
+    "options", [{"capacity": 20}, {"depot": "Mill"}, {"demand_sd": 0.5}, {"demand_per_length": 1}]
+)
+def test_an_option_means_the_same_for_a_file_and_an_instance(options):
+    file = Path(__file__).parent / "samples" / "village.csv"
+    village = ucarp.load_instance(file, capacity=10)
+    quick = {"population": 20, "generations": 1}
+    cost = ucarp.train(file, 2, **{"capacity": 10} | options, **quick).test_cost
+    assert cost != ucarp.train(village, 2, **quick).test_cost
+    if "demand_per_length" in options:
+        with pytest.raises(dt.InputError, match="has its demands"):
+            ucarp.problem(village, **options)
+    else:
+        assert ucarp.train(village, 2, **options, **quick).test_cost == cost
+
+
+def test_recorded_days_refuse_the_options_for_sampling():
+    town = ucarp.load_instance("town")
+    with pytest.raises(dt.InputError, match="cost_sd is for sampled days"):
+        ucarp.problem(town, days=town.sample(5), cost_sd=0.5)

@@ -15,10 +15,12 @@ from deap_transfer.runs.folder import RunFolder
 if TYPE_CHECKING:
     from deap_transfer.ucarp import Instance
 
-INSTANCE_HELP = "A file, a built-in network (town, city) or a benchmark such as gdb1."
+INSTANCE_HELP = (
+    "A file (CSV, GraphML, CARP), a built-in network (town, city) or a benchmark (gdb1)."
+)
 POLICY_HELP = "An expression, a rule (nearest, ps1 to ps5), a run's folder, or a file."
 _MAX_POLICY_BYTES = 2**20
-NETWORK, UNCERTAINTY = "Network", "Uncertainty"
+NETWORK, UNCERTAINTY, SHIFTS = "Network", "Uncertainty", "Shifts"
 
 DepotOption = Annotated[
     str | None, typer.Option(help="The depot's node, for a street list.", rich_help_panel=NETWORK)
@@ -26,6 +28,33 @@ DepotOption = Annotated[
 CapacityOption = Annotated[
     float | None,
     typer.Option(help="What a vehicle holds, for a street list.", rich_help_panel=NETWORK),
+]
+FleetOption = Annotated[
+    int | None,
+    typer.Option(
+        "--vehicles", "-v", help="The fleet size.", show_default="its own", rich_help_panel=NETWORK
+    ),
+]
+PerLengthOption = Annotated[
+    float | None,
+    typer.Option(
+        help="Give every street this demand for each unit of its length.", rich_help_panel=NETWORK
+    ),
+]
+ShiftOption = Annotated[
+    float | None,
+    typer.Option(
+        help="The length of a shift, in the unit of the costs. A longer route pays overtime.",
+        rich_help_panel=SHIFTS,
+    ),
+]
+OvertimeOption = Annotated[
+    float | None,
+    typer.Option(
+        help="What each unit of overtime adds to the cost.",
+        show_default="1",
+        rich_help_panel=SHIFTS,
+    ),
 ]
 DEMAND_SD = typer.Option(
     help="A demand's standard deviation, as a share of its mean.", rich_help_panel=UNCERTAINTY
@@ -74,8 +103,11 @@ def described(instance: Instance, recorded_days: bool) -> str:
         f"SD of demand {instance.demand_sd:g}, of cost {instance.cost_sd:g}, "
         f"closures {instance.closure_probability:g}"
     )
+    one_way = int(instance.one_way.sum())
     return (
         f"{counted(instance.n_nodes, 'node')}, {counted(instance.n_tasks, 'task')}, "
-        f"demand {instance.demand.sum():,.7g}, capacity {instance.capacity:,.7g}; "
+        + (f"{counted(one_way, 'one-way street')}, " if one_way else "")
+        + (f"unloading cost {instance.unloading_cost:g}, " if instance.unloading_cost else "")
+        + f"demand {instance.demand.sum():,.7g}, capacity {instance.capacity:,.7g}; "
         f"{'recorded days' if recorded_days else uncertainty}"
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,35 +26,33 @@ from deap_transfer.cli.ucarp.arguments import (
     COST_SD,
     DEMAND_SD,
     INSTANCE_HELP,
-    NETWORK,
     POLICY_HELP,
     UNCERTAINTY,
     CapacityOption,
     DepotOption,
+    FleetOption,
+    OvertimeOption,
+    PerLengthOption,
+    ShiftOption,
     counted,
     described,
     read_policy,
 )
-from deap_transfer.cli.ucarp.train import Routing, refuse_sampling_beside
-from deap_transfer.errors import InputError, require_count
-from deap_transfer.runs.folder import RunFolder
-from deap_transfer.runs.run import domain_in
+from deap_transfer.cli.ucarp.train import read_network, refuse_sampling_beside
+from deap_transfer.errors import require_count
 
 if TYPE_CHECKING:
     from deap_transfer.ucarp import Instance, Samples
+    from deap_transfer.ucarp.model.objective import Objective, Outcomes
 
 # A simulation takes about tasks x tasks steps, and this many take a second or two.
 _STEPS_PER_BATCH = 10**9
-_MANY_TASKS = 2_000
 _LONGEST_LABEL = 48
 _ROUTES = "Routes"
 
 _INSTANCE = typer.Argument(help=f"{INSTANCE_HELP} Or a run's folder, for its network and fleet.")
 _POLICIES = typer.Argument(
     help=f"{POLICY_HELP} By default the rules. A run's own policy is added.", show_default=False
-)
-_VEHICLES = typer.Option(
-    "--vehicles", "-v", help="The fleet size.", show_default="its own", rich_help_panel=NETWORK
 )
 _SAMPLES = typer.Option(
     help="How many days to draw.", show_default="500", rich_help_panel=UNCERTAINTY
@@ -62,7 +61,7 @@ _SEED = typer.Option(
     help="Draw other days.", show_default="training's test samples", rich_help_panel=UNCERTAINTY
 )
 _DAYS = typer.Option(help="Score on recorded days (CSV) instead.", rich_help_panel=UNCERTAINTY)
-_ROUTES_FILE = typer.Option(help="Write them as .csv or .json.", rich_help_panel=_ROUTES)
+_ROUTES_FILE = typer.Option(help="Write them as .csv, .json or .geojson.", rich_help_panel=_ROUTES)
 _PLOT = typer.Option(help="Draw them as .png, .svg or .pdf.", rich_help_panel=_ROUTES)
 _ROUTES_OF = typer.Option(
     help="Whose routes: a policy.", show_default="the first one named", rich_help_panel=_ROUTES
@@ -73,15 +72,18 @@ _DAY = typer.Option(help="On which of the days, from 1.", rich_help_panel=_ROUTE
 def evaluate(
     instance: Annotated[str, _INSTANCE],
     policies: Annotated[list[str] | None, _POLICIES] = None,
-    vehicles: Annotated[int | None, _VEHICLES] = None,
+    vehicles: FleetOption = None,
     depot: DepotOption = None,
     capacity: CapacityOption = None,
+    demand_per_length: PerLengthOption = None,
     samples: Annotated[int | None, _SAMPLES] = None,
     seed: Annotated[int | None, _SEED] = None,
     demand_sd: Annotated[float | None, DEMAND_SD] = None,
     cost_sd: Annotated[float | None, COST_SD] = None,
     closure_probability: Annotated[float | None, CLOSURES] = None,
     days: Annotated[Path | None, _DAYS] = None,
+    shift: ShiftOption = None,
+    overtime_price: OvertimeOption = None,
     routes: Annotated[Path | None, _ROUTES_FILE] = None,
     plot: Annotated[Path | None, _PLOT] = None,
     routes_of: Annotated[str | None, _ROUTES_OF] = None,
@@ -92,28 +94,36 @@ def evaluate(
 ) -> None:
     """Score policies on the same days, and write or draw the routes."""
     from deap_transfer import ucarp
-    from deap_transfer.ucarp.formats.route_files import ROUTE_SUFFIXES
+    from deap_transfer.ucarp.formats.route_files import require_route_file
+    from deap_transfer.ucarp.model.objective import Objective
     from deap_transfer.ucarp.training import TEST_SAMPLES, held_out_samples, split_days
 
-    check_output(routes, overwrite, ROUTE_SUFFIXES)
+    check_output(routes, overwrite)
     check_output(plot, overwrite, FIGURE_SUFFIXES)
     if not (routes or plot):
         refuse_options("day", "routes_of", since="it chooses what --routes or --plot shows")
     refuse_sampling_beside(days, "samples", "seed")
     is_sampled = {samples, seed, demand_sd, cost_sd, closure_probability} != {None}
-    folder = RunFolder(Path(instance))
-    run = domain_in(folder, Routing) if folder.exists() else None
+    network, run = read_network(
+        instance,
+        depot=depot,
+        capacity=capacity,
+        vehicles=vehicles,
+        demand_per_length=demand_per_length,
+    )
+    if routes:
+        require_route_file(network, routes)
+    if run:
+        shift = run.shift if shift is None else shift
+        overtime_price = run.overtime_price if overtime_price is None else overtime_price
+    goal = Objective("cost", shift, overtime_price)
     labels = policies or [*([instance] if run else []), *ucarp.RULES]
-    has_own = run and folder.policy.exists()
-    if has_own and folder.path not in map(Path, labels):
+    has_own = run and run.folder.policy.exists()
+    if has_own and Path(instance) not in map(Path, labels):
         labels = [*labels, instance]
     expressions = [read_policy(label) for label in labels]
     driver = routes_of or (instance if has_own else labels[0])
     driver_expression = read_policy(driver)
-    if run:
-        network = _network_of_run(run, depot, capacity, vehicles)
-    else:
-        network = ucarp.load_instance(instance, depot=depot, capacity=capacity, vehicles=vehicles)
     network = network.with_uncertainty(
         demand_sd=demand_sd, cost_sd=cost_sd, closure_probability=closure_probability
     )
@@ -126,50 +136,42 @@ def evaluate(
         drawn = held_out_samples(network, count) if seed is None else network.sample(count, seed)
     require_count("--day", day, most=len(drawn))
 
-    costs = _costs(network, expressions, drawn, threads)
-    shown = {"routes": {"policy": driver, "day": day}} if routes or plot else {}
-    _report(network, labels, expressions, costs, recorded, shown if as_json else None)
+    outcomes = _outcomes(network, expressions, drawn, threads, shift)
+    about = {"policy": driver, "day": day}
+    shown = {"routes": about} if routes or plot else {}
+    _report(network, labels, expressions, outcomes, goal, recorded, shown if as_json else None)
     if shown:
-        caption = f"{_shortened(driver)} on day {day}"
-        _save_routes(network, driver_expression, drawn[day - 1 : day], caption, routes, plot)
+        _save_routes(network, driver_expression, drawn[day - 1 : day], about, routes, plot)
 
 
-def _network_of_run(
-    run: Routing, depot: str | None, capacity: float | None, vehicles: int | None
-) -> Instance:
-    path = run.folder.path
-    if len(run.networks) != 1:
-        raise InputError("this run has several instances; name one, and then the run", path)
-    if vehicles is None and run.vehicles:
-        if len(run.vehicles) > 1:
-            raise InputError("this run has several fleet sizes; choose one with --vehicles", path)
-        [vehicles] = run.vehicles
-    return run.saved_networks(depot=depot, capacity=capacity, vehicles=vehicles)[0]
-
-
-def _costs(
-    instance: Instance, policies: Sequence[str], days: Samples, threads: int | None
-) -> np.ndarray:
+def _outcomes(
+    instance: Instance,
+    policies: Sequence[str],
+    days: Samples,
+    threads: int | None,
+    shift: float | None,
+) -> Outcomes:
     """Evaluate a large network in batches, to show progress."""
-    from deap_transfer import ucarp
+    from deap_transfer.ucarp.simulation.evaluation import Outcomes, outcomes_of
 
+    simulate = partial(outcomes_of, instance, policies, threads=threads, shift=shift)
     size = max(4, _STEPS_PER_BATCH // (instance.n_tasks**2 * len(policies)))
     if size >= len(days):
-        return ucarp.evaluate(instance, policies, days, threads=threads)
+        return simulate(days)
     batches = []
     with progress("day", len(days)) as advance:
         for start in range(0, len(days), size):
-            batch = days[start : start + size]
-            batches.append(ucarp.evaluate(instance, policies, batch, threads=threads))
-            advance(done=start + len(batch))
-    return np.hstack(batches)
+            batches.append(simulate(days[start : start + size]))
+            advance(done=min(start + size, len(days)))
+    return Outcomes(*np.concatenate(batches, axis=2))
 
 
 def _report(
     instance: Instance,
     labels: Sequence[str],
     expressions: Sequence[str],
-    costs: np.ndarray,
+    outcomes: Outcomes,
+    goal: Objective,
     recorded: bool,
     more_json: dict[str, Any] | None,
 ) -> None:
@@ -183,20 +185,28 @@ def _report(
             "max": row.max(),
             "costs": row,
         }
-        for label, expression, row in zip(labels, expressions, costs, strict=True)
+        for label, expression, row in zip(labels, expressions, outcomes.cost, strict=True)
     ]
-    days = costs.shape[1]
+    means = {"makespan": outcomes.makespan}
+    if goal.shift:
+        means |= {"overtime": outcomes.overtime, "cost_with_overtime": goal.of(outcomes)}
+    for index, result in enumerate(results):
+        result |= {name: values[index].mean() for name, values in means.items()}
+        result["makespans"] = outcomes.makespan[index]
+    days = outcomes.cost.shape[1]
     if more_json is not None:
         about = {"instance": instance.name, "vehicles": instance.vehicles, "samples": days}
+        about |= {"shift": goal.shift} if goal.shift else {}
         print_json(about | {"policies": results} | more_json)
         return
     say(f"{instance.name}, {counted(instance.vehicles, 'vehicle')}, {counted(days, 'day')}")
     say(f"{described(instance, recorded)}\n")
+    keys = ("mean", "sd", "min", "max", *means)
     rows = (
-        (_shortened(each["policy"]), *(f"{each[key]:,.2f}" for key in ("mean", "sd", "min", "max")))
-        for each in results
+        (_shortened(each["policy"]), *(f"{each[key]:,.2f}" for key in keys)) for each in results
     )
-    print_table(["Policy", "Mean cost", "SD", "Least", "Most"], rows)
+    more = [name.replace("_", " ").capitalize() for name in means]
+    print_table(["Policy", "Mean cost", "SD", "Least", "Most", *more], rows)
 
 
 def _shortened(label: str) -> str:
@@ -208,17 +218,16 @@ def _save_routes(
     instance: Instance,
     policy: str,
     day: Samples,
-    caption: str,
+    about: dict[str, Any],
     file: Path | None,
     plot: Path | None,
 ) -> None:
     from deap_transfer import ucarp
 
-    if instance.n_tasks > _MANY_TASKS:
-        note("Tracing the routes with the plain simulator, which takes minutes at this size.")
+    caption = f"{_shortened(about['policy'])} on day {about['day']}"
     routes = ucarp.simulate(instance, policy, day)
     if file:
-        ucarp.write_routes(routes, file)
+        ucarp.write_routes(routes, file, **about)
         note(f"Saved {file}: the routes of {caption}")
     if plot:
         from deap_transfer.plotting import plot_routes

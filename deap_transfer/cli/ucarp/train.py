@@ -6,8 +6,9 @@ import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import typer
 from deap import gp
@@ -21,18 +22,26 @@ from deap_transfer.cli.ucarp.arguments import (
     DEMAND_SD,
     INSTANCE_HELP,
     NETWORK,
+    SHIFTS,
     UNCERTAINTY,
     CapacityOption,
     DepotOption,
+    OvertimeOption,
+    PerLengthOption,
+    ShiftOption,
     described,
 )
 from deap_transfer.errors import InputError
 from deap_transfer.runs.domain import Domain, Report, Summary
+from deap_transfer.runs.folder import RunFolder
+from deap_transfer.runs.run import domain_in
 
 if TYPE_CHECKING:
     from deap_transfer.ucarp import Instance, Samples
+    from deap_transfer.ucarp.model.objective import Objective
 
 _DAYS_FILE = "days.csv"
+_OLD, _MEASURES = "old_policy_", ("test_cost", "total_cost", "makespan")
 _UNCERTAINTY = ("demand_sd", "cost_sd", "closure_probability")
 _INSTANCES = typer.Argument(
     help=f"{INSTANCE_HELP} With several, one policy learns them all.", show_default=False
@@ -47,6 +56,11 @@ _VEHICLES = typer.Option(
 _DAYS = typer.Option(
     help="Train on recorded days (CSV), and test on the last fifth.", rich_help_panel=UNCERTAINTY
 )
+_OBJECTIVE = typer.Option(
+    case_sensitive=False,
+    help="Minimise the sum of the routes' costs, or the cost of the longest route.",
+    rich_help_panel=SHIFTS,
+)
 
 
 @dataclass
@@ -57,6 +71,7 @@ class SavedNetwork:
     depot: str
     capacity: float
     vehicles: int
+    unloading_cost: float = 0.0
 
 
 @dataclass
@@ -69,10 +84,14 @@ class Routing(Domain):
     vehicles: Annotated[list[int] | None, _VEHICLES] = None
     depot: DepotOption = None
     capacity: CapacityOption = None
+    demand_per_length: PerLengthOption = None
     demand_sd: Annotated[float, DEMAND_SD] = 0.2
     cost_sd: Annotated[float, COST_SD] = 0.2
     closure_probability: Annotated[float, CLOSURES] = 0.0
     days: Annotated[Path | None, _DAYS] = None
+    objective: Annotated[Literal["cost", "makespan"], _OBJECTIVE] = "cost"
+    shift: ShiftOption = None
+    overtime_price: OvertimeOption = None
     networks: list[SavedNetwork] = field(default_factory=list, metadata=NO_OPTION)
 
     def label(self) -> str:
@@ -82,12 +101,15 @@ class Routing(Domain):
         return "-".join([*(Path(name).stem for name in self.instances), *fleets])
 
     def inherit(self, earlier: Self, given: Collection[str]) -> None:
-        """Another network takes only the uncertainty."""
-        names = set(_UNCERTAINTY)
+        """Another network takes only the uncertainty, and whether makespan is the objective."""
+        names = {*_UNCERTAINTY} if "shift" in given else {*_UNCERTAINTY, "objective"}
         if not self.instances:
+            refuse_per_length_for_a_run()
             self._earlier = earlier
         if self.instances in (None, earlier.instances):
-            names |= {"instances", "vehicles", "depot", "capacity"}
+            names |= {"instances", "vehicles", "depot", "capacity", "demand_per_length"}
+            if self.objective == "cost":
+                names |= {"shift", "overtime_price"}
             if earlier.days and {"days", *_UNCERTAINTY}.isdisjoint(given):
                 self.days = earlier.folder.inputs / _DAYS_FILE
         for name in names.difference(given):
@@ -100,11 +122,13 @@ class Routing(Domain):
         if self._earlier:
             networks = self._earlier.saved_networks(**changes)
         else:
+            changes["demand_per_length"] = self.demand_per_length
             networks = [ucarp.load_instance(name, **changes) for name in self.instances or []]
         for number, each in enumerate(networks, start=1):
             ucarp.write_streets(each, folder / f"streets-{number}.csv")
             depot = str(each.nodes[each.depot])
-            self.networks.append(SavedNetwork(each.name, depot, each.capacity, each.vehicles))
+            fleet = each.capacity, each.vehicles, each.unloading_cost
+            self.networks.append(SavedNetwork(each.name, depot, *fleet))
         if self.days:
             if len(networks) > 1:
                 raise InputError("recorded days belong to one instance, not to several")
@@ -126,7 +150,8 @@ class Routing(Domain):
                 "vehicles": saved.vehicles,
             }
             network = ucarp.load_instance(file, **own | changes)
-            networks.append(replace(network, name=saved.name, **uncertainty))
+            network = replace(network, name=saved.name, unloading_cost=saved.unloading_cost)
+            networks.append(network.with_uncertainty(**uncertainty))
         return networks
 
     def saved_days(self, network: Instance) -> Samples | None:
@@ -140,28 +165,57 @@ class Routing(Domain):
             raise InputError("the content is damaged: it lists no network", self.folder.settings)
         return networks, self.saved_days(networks[0])
 
-    def problem(self, network: Instance | None = None, fleet: int | None = None) -> Problem:
-        """Return the whole problem, or that of one network and fleet."""
+    @property
+    def goal(self) -> Objective:
+        from deap_transfer.ucarp.model.objective import Objective
+
+        return Objective(self.objective, self.shift, self.overtime_price)
+
+    def problem(self) -> Problem:
         from deap_transfer import ucarp
 
         networks, days = self._inputs
-        fleets = fleet or self.vehicles or None
-        return ucarp.problem(network or networks, fleets, days=days, threads=self.threads)
+        goal = {name: getattr(self, name) for name in ("objective", "shift", "overtime_price")}
+        return ucarp.problem(
+            networks, self.vehicles or None, days=days, threads=self.threads, **goal
+        )
 
     def summary(self, result: Result, old: gp.PrimitiveTree | None) -> Summary:
+        """For each network and fleet. ``test_cost`` is the objective, as it is in the log."""
+        from deap_transfer.ucarp.simulation.evaluation import outcomes_of
+        from deap_transfer.ucarp.training import held_out_samples, split_days
+
+        networks, recorded = self._inputs
+        policies = {"": result.best} | ({_OLD: old} if old else {})
         fleets: Any = self.vehicles or [None]
-        cases = [(each, each.fleet(fleet)) for each in self._inputs[0] for fleet in fleets]
-
-        def tested(network: Instance, fleet: int) -> Summary:
-            alone: Any = self.problem(network, fleet)
-            cost = result.test_cost if len(cases) == 1 else alone.test_costs([result.best]).item()
-            before = {"old_policy_test_cost": alone.test_costs([old]).item()} if old else {}
-            return {"instance": network.name, "vehicles": fleet, "test_cost": cost, **before}
-
-        return {"cases": [tested(*case) for case in cases]}
+        cases = []
+        for network, fleet in product(networks, fleets):
+            days = held_out_samples(network) if recorded is None else split_days(recorded)[1]
+            found = outcomes_of(
+                network, policies.values(), days, fleet, None, self.threads, self.shift
+            )
+            measures = zip(
+                _MEASURES, (self.goal.of(found), found.cost, found.makespan), strict=True
+            )
+            means = {
+                whose + name: mean
+                for name, values in measures
+                for whose, mean in zip(policies, values.mean(axis=1).tolist(), strict=True)
+            }
+            cases.append({"instance": network.name, "vehicles": network.fleet(fleet), **means})
+        return {"cases": cases}
 
     def report(self, summary: Summary) -> Report:
-        headings = {"test_cost": "Test cost", "old_policy_test_cost": "Old policy, unchanged"}
+        headings = {"test_cost": f"Test {self.goal.title}"}
+        if self.goal.title != "cost":
+            headings["total_cost"] = "Cost"
+        if self.objective != "makespan":
+            headings["makespan"] = "Makespan"
+        for key, heading in list(headings.items()):
+            is_objective = key == "test_cost"
+            headings[_OLD + key] = (
+                "Old policy, unchanged" if is_objective else f"Its {heading.lower()}"
+            )
         shown = [key for key in headings if key in summary["cases"][0]]
         rows = [
             (case["instance"], case["vehicles"], *(f"{case[key]:,.2f}" for key in shown))
@@ -190,3 +244,25 @@ def retrain(routing: Routing, search: Retraining, options: RunOptions) -> None:
 def refuse_sampling_beside(days: Path | None, *more: str) -> None:
     if days:
         refuse_options(*_UNCERTAINTY, *more, since="recorded --days replace drawn ones")
+
+
+def refuse_per_length_for_a_run() -> None:
+    refuse_options("demand_per_length", since="a run has saved its demands; name the streets' file")
+
+
+def read_network(name: str, **changes: Any) -> tuple[Instance, Routing | None]:
+    """Load an instance, or the network and fleet of a run's folder, and then that run too."""
+    from deap_transfer import ucarp
+
+    folder = RunFolder(Path(name))
+    if not folder.exists():
+        return ucarp.load_instance(name, **changes), None
+    refuse_per_length_for_a_run()
+    run = domain_in(folder, Routing)
+    if len(run.networks) != 1:
+        raise InputError("this run has several instances; name one, and then the run", name)
+    if changes["vehicles"] is None and run.vehicles:
+        if len(run.vehicles) > 1:
+            raise InputError("this run has several fleet sizes; choose one with --vehicles", name)
+        [changes["vehicles"]] = run.vehicles
+    return run.saved_networks(**changes)[0], run

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-import warnings
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
-from deap_transfer.errors import InputError, TransferWarning
+from deap_transfer.errors import InputError, warn
 from deap_transfer.io.files import StrPath
 from deap_transfer.io.tables import Column, read_table, write_table
-from deap_transfer.ucarp.formats.streets import COST, FROM, TO, NodeFinder
+from deap_transfer.ucarp.formats.finding import StreetFinder
+from deap_transfer.ucarp.formats.streets import COST, DEMAND, FROM, TO
 from deap_transfer.ucarp.model import instance as limits
-from deap_transfer.ucarp.model.instance import MAX_LOADS_PER_TASK, Instance, checked_samples
+from deap_transfer.ucarp.model.checks import checked_samples
+from deap_transfer.ucarp.model.instance import MAX_LOADS_PER_TASK, Instance
 from deap_transfer.ucarp.model.samples import Sample, Samples
 
 _COLUMNS = {
@@ -22,7 +22,7 @@ _COLUMNS = {
     "from": FROM,
     "to": TO,
     "edge": Column(number=True, required=False, blanks=True),
-    "demand": Column(number=True, required=False, blanks=True),
+    "demand": DEMAND._replace(required=False),
     "cost": COST._replace(required=False, blanks=True, words={"closed": math.inf}),
 }
 
@@ -40,14 +40,14 @@ def read_days(path: StrPath, instance: Instance) -> Samples:
     if len(days) > (most := limits.MAX_SAMPLED_VALUES // instance.n_edges):
         raise InputError(f"{len(days):,} days are more than this network's limit of {most:,}", path)
 
-    streets = _Streets(instance)
+    streets = StreetFinder(instance)
     demand = np.full((len(days), instance.n_edges), np.nan)
     cost = np.tile(instance.cost, (len(days), 1))
     listed = np.zeros(cost.shape, bool)
     for line, row in table:
         day = days[row["day"]]
         try:
-            edge = streets.edge(row, listed[day])
+            edge = _edge_of(row, streets, listed[day])
             _check_amounts(row, instance, edge)
         except InputError as error:
             raise InputError(str(error), path, line) from None
@@ -64,11 +64,9 @@ def read_days(path: StrPath, instance: Instance) -> Samples:
         except InputError as error:
             raise InputError(str(error).replace("sample 0", f"day {label}", 1), path) from None
     if gaps := int(unknown[:, instance.required].sum()):
-        warnings.warn(
+        warn(
             f"{path} lacks {gaps:,} of the {len(days) * instance.n_tasks:,} demands of its "
-            f"{len(days):,} days; the expected demand stands in for them",
-            TransferWarning,
-            stacklevel=2,
+            f"{len(days):,} days; the expected demand stands in for them"
         )
     return samples
 
@@ -84,30 +82,18 @@ def write_days(instance: Instance, samples: Samples | Sample, path: StrPath) -> 
     write_table(path, list(_COLUMNS), rows)
 
 
-class _Streets:
-    """Finds the edge that a row means."""
-
-    def __init__(self, instance: Instance) -> None:
-        self._name = instance.name
-        self._nodes = NodeFinder(instance.nodes)
-        self._between: dict[frozenset, list[int]] = defaultdict(list)
-        for edge, ends in enumerate(instance.ends):
-            self._between[frozenset(instance.nodes[node] for node in ends)].append(edge)
-
-    def edge(self, row: dict[str, Any], listed: np.ndarray) -> int:
-        """Without an `edge` number, a day's rows take parallel streets in file order."""
-        street = f"between {row['from']!r} and {row['to']!r}"
-        edges = self._between.get(frozenset(self._nodes.get(row[end]) for end in ("from", "to")))
-        if not edges:
-            raise InputError(f"{self._name} has no street {street}")
-        if (number := row.get("edge")) is not None:
-            if number - 1 not in edges:
-                raise InputError(f"edge {number:g} is not {street}; edge {edges[0] + 1} is")
-            edges = [int(number) - 1]
-        for edge in edges:
-            if not listed[edge]:
-                return edge
-        raise InputError(f"day {row['day']} already has a row for the street {street}")
+def _edge_of(row: dict[str, Any], streets: StreetFinder, listed: np.ndarray) -> int:
+    """Without an `edge` number, a day's rows take parallel streets in file order."""
+    street, number = f"between {row['from']!r} and {row['to']!r}", row.get("edge")
+    edges = streets.between(row["from"], row["to"], either_way=number is not None)
+    if number is not None:
+        if number - 1 not in edges:
+            raise InputError(f"edge {number:g} is not {street}; edge {edges[0] + 1} is")
+        edges = [int(number) - 1]
+    for edge in edges:
+        if not listed[edge]:
+            return edge
+    raise InputError(f"day {row['day']} already has a row for the street {street}")
 
 
 def _check_amounts(row: dict[str, Any], instance: Instance, edge: int) -> None:

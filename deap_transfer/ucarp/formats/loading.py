@@ -5,70 +5,87 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import replace
 from difflib import get_close_matches
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from deap_transfer.errors import InputError
 from deap_transfer.io.files import StrPath
 from deap_transfer.ucarp.formats.benchmarks import DATA_VARIABLE, find_benchmark, registry
 from deap_transfer.ucarp.formats.carp_format import read_carp
-from deap_transfer.ucarp.formats.streets import NodeFinder, read_streets
+from deap_transfer.ucarp.formats.finding import NodeFinder
+from deap_transfer.ucarp.formats.networkx_graphs import read_graphml
+from deap_transfer.ucarp.formats.streets import read_streets
 from deap_transfer.ucarp.model.generator import BUILT_IN, built_in
-from deap_transfer.ucarp.model.instance import Edge, Instance
+from deap_transfer.ucarp.model.instance import Instance, require_positive
+
+_READERS: dict[str, Any] = {".csv": read_streets, ".tsv": read_streets, ".graphml": read_graphml}
 
 
 def load_instance(
-    source: StrPath,
+    source: StrPath | Instance,
     *,
     depot: Hashable | None = None,
     capacity: float | None = None,
     vehicles: int | None = None,
+    demand_per_length: float | None = None,
 ) -> Instance:
     """Load an instance from a file, or by its name.
 
     Parameters
     ----------
     source
-        A file: a street list if it ends in ``.csv`` or ``.tsv``, otherwise a CARP benchmark file in
-        any known dialect. Or a built-in name, ``"town"`` or ``"city"``. Or a benchmark's name, such
-        as ``"gdb1"``, which is looked up below the folder ``DEAP_TRANSFER_DATA``, then in the
-        user's cache, and is otherwise downloaded.
+        A file: a street list if it ends in ``.csv`` or ``.tsv``, a graph if in ``.graphml``, and
+        otherwise a CARP benchmark file in any known dialect. Or a built-in name, ``"town"`` or
+        ``"city"``. Or a benchmark's name, such as ``"gdb1"``, which is looked up below the folder
+        ``DEAP_TRANSFER_DATA``, then in the user's cache, and is otherwise downloaded. Or an
+        instance, to change.
     depot, capacity, vehicles
         These replace the instance's own. A street list has none, so it needs `capacity`, and
         `depot` unless a node is named so. Its fleet is by default the smallest that could carry
         the expected demand.
+    demand_per_length
+        For a street list or a graph: give every street this demand for each unit of its length,
+        in place of its own, unless it is marked as not required.
     """
-    path, name = Path(source), str(source)
-    is_file = path.exists() and not path.is_dir()
-    if is_file and path.suffix.lower() in (".csv", ".tsv"):
-        return read_streets(path, depot=depot, capacity=capacity, vehicles=vehicles)
-    if is_file:
-        instance = read_carp(path)
-    elif name.lower() in BUILT_IN:
-        instance = built_in(name.lower())
-    elif found := find_benchmark(name):
-        instance = read_carp(found)
-    else:
-        raise _not_found(name)
+    options: dict[str, Any] = {"depot": depot, "capacity": capacity, "vehicles": vehicles}
+    if demand_per_length is not None:
+        require_positive("the demand per length", demand_per_length)
+    if not isinstance(source, Instance | str | PathLike):
+        raise InputError(f"expected an instance, a file or a name, not {source!r:.40}")
+    if not isinstance(source, Instance):
+        path, name = Path(source), str(source)
+        is_file = path.exists() and not path.is_dir()
+        if is_file and (read := _READERS.get(path.suffix.lower())):
+            return read(path, **options, demand_per_length=demand_per_length)
+        if not is_file and name.lower() in BUILT_IN:
+            source = built_in(name.lower())
+        elif found := path if is_file else find_benchmark(name):
+            source = read_carp(found)
+        else:
+            raise _not_found(name)
+    if demand_per_length is not None:
+        raise InputError(
+            f"{source.name} has its demands; a demand per length is for streets in CSV or GraphML"
+        )
     if depot is not None or capacity is not None:
-        instance = _rebuilt(instance, depot, capacity)
-    return instance if vehicles is None else replace(instance, vehicles=vehicles)
+        source = _rebuilt(source, depot, capacity)
+    return source if vehicles is None else replace(source, vehicles=vehicles)
 
 
 def _rebuilt(instance: Instance, depot: Hashable | None, capacity: float | None) -> Instance:
     """Go through `from_edges` again, since tasks may now be out of reach or too heavy."""
-    nodes = instance.nodes
-    found = nodes[instance.depot] if depot is None else NodeFinder(nodes).get(depot)
-    rows = zip(instance.ends, instance.cost, instance.demand, instance.required, strict=True)
+    found = (
+        instance.nodes[instance.depot] if depot is None else NodeFinder(instance.nodes).get(depot)
+    )
     rebuilt = Instance.from_edges(
-        (
-            Edge(nodes[tail], nodes[head], cost, demand if required else None)
-            for (tail, head), cost, demand, required in rows
-        ),
+        map(instance.edge, range(instance.n_edges)),
         depot=depot if found is None else found,
         capacity=instance.capacity if capacity is None else capacity,
         vehicles=instance.vehicles,
     )
-    return replace(instance, depot=rebuilt.depot, capacity=rebuilt.capacity)
+    position = instance.nodes.index(rebuilt.nodes[rebuilt.depot])
+    return replace(instance, depot=position, capacity=rebuilt.capacity)
 
 
 def _not_found(name: str) -> InputError:

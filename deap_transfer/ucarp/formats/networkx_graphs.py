@@ -1,17 +1,35 @@
-"""NetworkX graphs, in and out."""
+"""NetworkX graphs, in and out, and GraphML files."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Hashable, Mapping
+import io
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from deap_transfer.errors import InputError
+from deap_transfer.errors import InputError, warn
+from deap_transfer.io.files import StrPath, read_bytes
+from deap_transfer.ucarp.formats import values
+from deap_transfer.ucarp.formats.finding import NodeFinder, as_numbers
 from deap_transfer.ucarp.formats.streets import smallest_fleet
-from deap_transfer.ucarp.model.instance import UNCERTAINTY, Edge, Instance, require_size
+from deap_transfer.ucarp.formats.values import BACKWARD, BOTH, Point, text_of
+from deap_transfer.ucarp.model.instance import (
+    UNCERTAINTY,
+    Edge,
+    Instance,
+    describe,
+    require_positive,
+    require_size,
+)
 
 if TYPE_CHECKING:
     import networkx as nx
+
+MAX_BYTES = 128 * 2**20
+_SETTINGS = (*UNCERTAINTY, "unloading_cost")
+_Listing = tuple[Hashable, Hashable, Mapping[str, Any]]
 
 
 def from_networkx(
@@ -22,11 +40,15 @@ def from_networkx(
     vehicles: int | None = None,
     cost: str = "cost",
     demand: str = "demand",
+    demand_per_length: float | None = None,
 ) -> Instance:
-    """Make an instance from an undirected graph or multigraph.
+    """Make an instance from a graph or multigraph, such as OSMnx gives. Values may be text.
 
     An edge is a task if it has a demand above 0 or is marked ``required``. It may have a
-    ``serving_cost``. Nodes may have coordinates, as ``pos`` or as ``x`` and ``y``.
+    ``serving_cost``, a ``name`` and a ``geometry``. Nodes may have ``pos``, or ``x`` and ``y``.
+
+    In a directed graph, two opposite edges with equal values are one two-way street, unless they
+    are marked ``oneway``. Any other edge is one-way, unless its ``oneway`` is false.
 
     Parameters
     ----------
@@ -34,78 +56,209 @@ def from_networkx(
         By default, the graph's attributes of these names. Without `vehicles`, the fleet is the
         smallest that could carry the expected demand.
     cost, demand
-        The names of these edge attributes.
+        The names of these edge attributes. If no edge has a ``cost``, its ``length`` is used.
+    demand_per_length
+        Give every street this demand for each unit of its ``length``, or else of its cost,
+        unless it is marked as not ``required``.
     """
-    if graph.is_directed():
-        raise InputError("streets are two-way here; pass graph.to_undirected()")
-    require_size(edges=graph.number_of_edges())
+    require_size(edges=graph.number_of_edges() // (1 + graph.is_directed()))
     depot = graph.graph.get("depot") if depot is None else depot
-    capacity = graph.graph.get("capacity") if capacity is None else capacity
-    vehicles = graph.graph.get("vehicles") if vehicles is None else vehicles
+    capacity = _number(graph.graph, "capacity") if capacity is None else capacity
+    if vehicles is None and (own := _number(graph.graph, "vehicles")) is not None:
+        vehicles = int(own) if own.is_integer() else graph.graph["vehicles"]
     if depot is None or capacity is None:
-        raise InputError("give depot= and capacity=, or set them in graph.graph")
+        raise InputError("a graph needs a depot (--depot) and a capacity (--capacity)")
+    if demand_per_length is not None:
+        require_positive("the demand per length", demand_per_length)
+        if demand != "demand":
+            raise InputError("give demand= or demand_per_length=, not both")
 
-    listed = list(graph.edges(data=True))
-    if all("listed" in data for _, _, data in listed):
-        listed.sort(key=lambda edge: edge[2]["listed"])
-    edges = [_edge(tail, head, data, cost, demand) for tail, head, data in listed]
-    places = {
-        node: data["pos"][:2] if "pos" in data else (data["x"], data["y"])
-        for node, data in graph.nodes(data=True)
-        if "pos" in data or ("x" in data and "y" in data)
-    }
+    listed = _in_listed_order(graph)
+    attributes = {name for _, _, data in listed for name in data}
+    cost = "length" if cost == "cost" and {cost, "length"} & attributes == {"length"} else cost
+    places = _places(graph)
+    edges = []
+    for tail, head, data in listed:
+        try:
+            edges.append(
+                values.aligned(_edge(tail, head, data, cost, demand, demand_per_length), places)
+            )
+        except InputError as error:
+            raise InputError(f"edge ({tail}, {head}): {error}") from None
+    edges = _with_directions(edges, listed, graph.is_directed())
+    found = depot if depot in graph else NodeFinder(graph).get(depot)
+    epsg = re.search(r"epsg:(\d{1,9})", str(graph.graph.get("crs")), re.I)
     instance = Instance.from_edges(
         edges,
-        depot=depot,
+        depot=depot if found is None else found,
         capacity=capacity,
         vehicles=smallest_fleet(edges, capacity) if vehicles is None else vehicles,
         name=graph.name or "graph",
         coordinates=places,
+        epsg=int(epsg[1]) if epsg else None,
     )
-    return instance.with_uncertainty(**{name: graph.graph.get(name) for name in UNCERTAINTY})
+    settings: dict[str, Any] = {name: _number(graph.graph, name) for name in _SETTINGS}
+    return replace(
+        instance, **{name: value for name, value in settings.items() if value is not None}
+    )
+
+
+def read_graphml(path: StrPath, **options: Any) -> Instance:
+    """Read a GraphML file, such as OSMnx saves. The `options` are those of `from_networkx`."""
+    import networkx as nx
+
+    content = io.BytesIO(read_bytes(path, MAX_BYTES))
+    try:
+        graph = nx.read_graphml(content, force_multigraph=True)
+    except (SyntaxError, nx.NetworkXError, ValueError, KeyError) as error:
+        raise InputError(f"this is not valid GraphML: {error!s:.100}", path) from None
+    for _, _, data in graph.edges(data=True):
+        data.update(graph.graph.get("edge_default", {}) | data)
+    numbers = as_numbers(graph)
+    if numbers and len(set(numbers.values())) == len(graph):
+        graph = nx.relabel_nodes(graph, numbers)
+    graph.name = Path(path).stem
+    try:
+        return from_networkx(graph, **options)
+    except InputError as error:
+        raise InputError(str(error), path) from None
 
 
 def to_networkx(instance: Instance) -> nx.MultiGraph:
     """Return the streets as a multigraph, from which `from_networkx` makes the same instance.
 
-    Ties and samples depend on how the edges were listed, which a graph forgets. So each edge also
-    has its place in the list as ``listed``, and its ``tail``.
+    It is directed if a street is one-way, and then lists each two-way street twice. Ties and
+    samples depend on how the edges were listed, which a graph forgets. So each edge also has its
+    place in the list as ``listed``, and its ``tail``.
     """
     import networkx as nx
 
-    graph = nx.MultiGraph(
+    is_directed = bool(instance.one_way.any())
+    settings = ("name", "capacity", "vehicles", *_SETTINGS)
+    graph = (nx.MultiDiGraph if is_directed else nx.MultiGraph)(
         depot=instance.nodes[instance.depot],
-        **{name: getattr(instance, name) for name in ("name", "capacity", "vehicles")},
-        **{name: getattr(instance, name) for name in UNCERTAINTY},
+        **{name: getattr(instance, name) for name in settings},
+        **({"crs": f"epsg:{instance.epsg}"} if instance.epsg else {}),
     )
     graph.add_nodes_from(instance.nodes)
     if instance.coordinates is not None:
         for node, (x, y) in zip(instance.nodes, instance.coordinates.tolist(), strict=True):
             graph.add_node(node, x=x, y=y)
-    for edge, ends in enumerate(instance.ends):
-        tail, head = (instance.nodes[node] for node in ends)
-        amounts = {
-            name: getattr(instance, name)[edge].item()
-            for name in ("cost", "demand", "serving_cost", "required")
-        }
-        graph.add_edge(tail, head, **amounts, listed=edge, tail=tail)
+    for index in range(instance.n_edges):
+        edge = instance.edge(index)
+        data = {"cost": edge.cost, "demand": edge.demand or 0.0, "serving_cost": edge.serving_cost}
+        data |= {"required": edge.demand is not None, "listed": index}
+        data |= {"oneway": edge.one_way} if is_directed else {}
+        for way in (edge, values.turned(edge))[: 1 + (is_directed and not edge.one_way)]:
+            texts = {"name": way.name, "geometry": values.as_wkt(way.geometry)}
+            known = {name: text for name, text in texts.items() if text}
+            graph.add_edge(way.tail, way.head, **data, **known, tail=edge.tail)
     return graph
 
 
-def _edge(tail: Hashable, head: Hashable, data: Mapping[str, Any], cost: str, demand: str) -> Edge:
-    def amount(name: str) -> float | None:
-        try:
-            value = math.nan if data.get(name) is None else float(data[name])
-        except (TypeError, ValueError):
-            raise InputError(
-                f"edge ({tail}, {head}): its {name}, {data[name]!r:.40}, is not a number"
-            ) from None
-        return None if math.isnan(value) else value  # pandas writes NaN for an empty cell
+def _in_listed_order(graph: nx.Graph) -> list[_Listing]:
+    """The edges, each from its tail. An undirected graph keeps that only as an attribute."""
+    listed = list(graph.edges(data=True))
+    if not graph.is_directed():
+        listed = [
+            (other, one, data) if _tail(data) == str(other) else (one, other, data)
+            for one, other, data in listed
+        ]
+    if all("listed" in data for _, _, data in listed):
+        listed.sort(key=lambda edge: (edge[2]["listed"], _tail(edge[2]) != str(edge[0])))
+    return listed
 
-    driving, load = amount(cost), amount(demand) or 0.0
+
+def _tail(data: Mapping[str, Any]) -> str | None:
+    """The node that an edge says it starts at: ours in ``tail``, and OSMnx's in ``from``."""
+    names = ("tail", "from") if "oneway" in data else ("tail",)
+    return next((str(data[name]) for name in names if name in data), None)
+
+
+def _direction(data: Mapping[str, Any]) -> int | None:
+    # OSMnx gives a list where it joined streets that differ. The graph's edges then decide.
+    is_list = text_of(data.get("oneway")).startswith("[")
+    return None if is_list else values.direction_of(data.get("oneway"))
+
+
+def _places(graph: nx.Graph) -> dict[Hashable, Point]:
+    places = {}
+    for node, data in graph.nodes(data=True):
+        try:
+            place = values.point_of(
+                data["pos"] if "pos" in data else [data.get(axis) for axis in "xy"]
+            )
+        except InputError as error:
+            raise InputError(f"node {node!r}: {error}") from None
+        if place:
+            places[node] = place
+    return places
+
+
+def _number(data: Mapping[str, Any], name: str) -> float | None:
+    try:
+        return float(data[name]) if text_of(data.get(name)) else None
+    except (TypeError, ValueError):
+        raise InputError(f"the {name}, {data[name]!r:.40}, is not a number") from None
+
+
+def _edge(
+    tail: Hashable,
+    head: Hashable,
+    data: Mapping[str, Any],
+    cost: str,
+    demand: str,
+    per_length: float | None,
+) -> Edge:
+    driving, load = _number(data, cost), _number(data, demand) or 0.0
     if driving is None:
-        raise InputError(f"edge ({tail}, {head}) has no {cost!r}; name its attribute with cost=")
-    if data.get("tail") == head:
-        tail, head = head, tail
-    is_task = load != 0 or data.get("required")
-    return Edge(tail, head, driving, load if is_task else None, amount("serving_cost"))
+        raise InputError(f"it has no {cost!r}; name its attribute with cost=")
+    word = text_of(data.get("required")).lower()
+    required = values.YES_NO[word] if word in values.YES_NO else _number(data, "required")
+    if per_length is not None:
+        length = _number(data, "length")
+        load = 0.0 if required == 0 else per_length * (driving if length is None else length)
+    if load and required == 0:
+        warn("an edge with a demand is marked as not required, so it is no task", stacklevel=3)
+    is_task = load != 0 if required is None else required
+    return Edge(
+        tail, head, driving, load if is_task else None, _number(data, "serving_cost"),
+        one_way=bool(_direction(data)),
+        name=values.name_of(data.get("name")),
+        geometry=values.line_of(data.get("geometry"))[0],
+    )  # fmt: skip
+
+
+def _with_directions(
+    edges: list[Edge], listed: Sequence[_Listing], is_directed: bool
+) -> list[Edge]:
+    """Settle which streets are one-way, and keep one listing of each two-way street."""
+    marks = [_direction(data) for _, _, data in listed]
+    if not is_directed:
+        if any(mark and not _tail(edge[2]) for mark, edge in zip(marks, listed, strict=True)):
+            warn(
+                "an undirected graph does not say which way its one-way streets lead, so all are "
+                "two-way; pass the directed graph",
+                stacklevel=3,
+            )
+            return [edge._replace(one_way=False) for edge in edges]
+        return [
+            values.turned(edge) if mark == BACKWARD else edge
+            for edge, mark in zip(edges, marks, strict=True)
+        ]
+    two_way = {id(edge) for edge, mark in zip(edges, marks, strict=True) if mark == BOTH}
+    kept, doubled = values.without_twins(edges)
+    unpaired: set[tuple[Hashable, ...]] = set()
+    for place, edge in enumerate(kept):
+        if place in doubled:
+            continue
+        if id(edge) not in two_way:
+            kept[place] = edge._replace(one_way=True)
+        elif (edge.head, edge.tail) in unpaired and edge.tail != edge.head:
+            raise InputError(
+                f"{describe(edge)} is two-way, but its cost or demand differs by direction (a "
+                "windy network), which is not modelled; make them equal, or mark both as oneway"
+            )
+        else:
+            unpaired.add(edge[:2])
+    return kept

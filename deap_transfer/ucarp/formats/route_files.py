@@ -1,4 +1,4 @@
-"""Routes out, as CSV and JSON."""
+"""Routes out, as CSV, JSON and GeoJSON."""
 
 from __future__ import annotations
 
@@ -9,56 +9,93 @@ from typing import Any
 
 import numpy as np
 
-from deap_transfer.errors import InputError
+from deap_transfer.errors import InputError, warn
 from deap_transfer.io.files import StrPath, write_atomically
 from deap_transfer.io.tables import write_table
+from deap_transfer.ucarp.formats.values import LONGITUDE_LATITUDE, points_of
+from deap_transfer.ucarp.model.instance import Instance
 from deap_transfer.ucarp.model.routes import Route, Routes
 
-ROUTE_SUFFIXES = (".csv", ".json")
 VERSION = 1
-_STEP = ("from", "to", "edge", "served", "cost_so_far")
+_STEP = ("from", "to", "edge", "served", "cost_so_far", "street", "load", "refill")
 
 
-def write_routes(routes: Routes, path: StrPath) -> None:
-    """Write each vehicle's steps, as CSV or JSON by the file's suffix.
+def write_routes(routes: Routes, path: StrPath, **about: Any) -> None:
+    """Write each vehicle's steps, as CSV, JSON or GeoJSON by the file's suffix.
 
-    Vehicles, steps and edges are numbered from 1. `served` is the share of the edge's demand
-    that the step serves.
+    Vehicles, steps and edges are numbered from 1. `served` is the share of the edge's demand that
+    the step serves, and `load` the load after it. `refill` marks a step that brings a load to the
+    depot, from where the vehicle goes out again. `about` is written too, such as ``day=3``: as
+    further columns, or beside the totals.
     """
-    suffix = Path(path).suffix.lower()
-    if suffix not in ROUTE_SUFFIXES:
-        raise InputError(f"the name must end in {' or '.join(ROUTE_SUFFIXES)}", path)
-    numbered = list(enumerate(routes, start=1))
+    suffix = require_route_file(routes.instance, path)
+    rows = [
+        {"vehicle": vehicle, "step": number, **step}
+        for vehicle, route in enumerate(routes, start=1)
+        for number, step in enumerate(_steps(route, routes.instance), start=1)
+    ]
     if suffix == ".csv":
-        rows = (
-            (vehicle, number, *step)
-            for vehicle, route in numbered
-            for number, step in enumerate(_steps(route), start=1)
+        cells = (
+            (row | {"refill": "yes" if row["refill"] else "no"} | about).values() for row in rows
         )
-        write_table(path, ("vehicle", "step", *_STEP), rows)
+        write_table(path, ("vehicle", "step", *_STEP, *about), map(list, cells))
         return
-    document = {
-        "format": "deap_transfer.routes",
-        "version": VERSION,
-        "total_cost": routes.total_cost,
-        "routes": [
+    document = {"format": "deap_transfer.routes", "version": VERSION, **about}
+    document |= {"total_cost": routes.total_cost, "makespan": routes.makespan}
+    if suffix == ".json":
+        document["routes"] = [
             {
                 "vehicle": vehicle,
                 "cost": route.cost,
                 "nodes": route.nodes,
-                "steps": [dict(zip(_STEP, step, strict=True)) for step in _steps(route)],
+                "steps": list(_steps(route, routes.instance)),
             }
-            for vehicle, route in numbered
-        ],
-    }
-    write_atomically(path, json.dumps(document, indent=1, default=_label) + "\n")
+            for vehicle, route in enumerate(routes, start=1)
+        ]
+    elif routes.instance:
+        document = _feature_collection(routes.instance, rows) | document
+    indent = 1 if suffix == ".json" else None
+    write_atomically(path, json.dumps(document, indent=indent, default=label) + "\n")
 
 
-def _steps(route: Route) -> Iterator[tuple[Any, ...]]:
-    edges = (edge + 1 for edge in route.edges)
-    return zip(route.nodes[:-1], route.nodes[1:], edges, route.served, route.clocks, strict=True)
+def require_route_file(instance: Instance | None, path: StrPath) -> str:
+    """Return the suffix of a file that routes on this instance can be written to."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".json", ".geojson"):
+        raise InputError("the name must end in .geojson, .csv or .json", path)
+    if suffix == ".geojson" and (instance is None or instance.coordinates is None):
+        raise InputError("GeoJSON needs coordinates, and this network has none", path)
+    return suffix
 
 
-def _label(node: object) -> object:
-    """A graph's nodes can be any objects."""
+def label(node: object) -> object:
+    """Return a node as JSON can hold it. A graph's nodes can be any objects."""
     return node.item() if isinstance(node, np.generic) else str(node)
+
+
+def _steps(route: Route, instance: Instance | None) -> Iterator[dict[str, Any]]:
+    names = instance.street_names if instance else ()
+    for step, edge in enumerate(route.edges):
+        start, end = route.nodes[step : step + 2]
+        load = route.loads[step] if route.loads else None
+        refill = bool(load) and end == route.nodes[0] and step < len(route.edges) - 1
+        progress = route.served[step], route.clocks[step], names[edge] if names else ""
+        yield dict(zip(_STEP, (start, end, edge + 1, *progress, load, refill), strict=True))
+
+
+def _feature_collection(instance: Instance, rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """A line for each step, drawn in the direction of driving."""
+    features = []
+    for row in rows:
+        points = points_of(instance, row["edge"] - 1)
+        is_forward = instance.edge(row["edge"] - 1).tail == row["from"]
+        line = {"type": "LineString", "coordinates": points if is_forward else points[::-1]}
+        features.append({"type": "Feature", "properties": row, "geometry": line})
+    collection: dict[str, Any] = {"type": "FeatureCollection", "features": features}
+    if instance.epsg not in (None, LONGITUDE_LATITUDE):
+        # The GeoJSON standard has dropped this member, but GDAL, and so QGIS, still reads it.
+        name = f"urn:ogc:def:crs:EPSG::{instance.epsg}"
+        collection["crs"] = {"type": "name", "properties": {"name": name}}
+    elif (np.abs(np.asarray(instance.coordinates)) > (180, 90)).any():
+        warn("the coordinates are not longitude and latitude, so a map will misplace the routes")
+    return collection

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import NamedTuple
 
 import numpy as np
 
 from deap_transfer.errors import InputError, require_count, require_share
 from deap_transfer.io.files import StrPath
-from deap_transfer.ucarp.model.graph import components, must_stay_open
-from deap_transfer.ucarp.model.samples import Sample, Samples
+from deap_transfer.ucarp.model.graph import Graph, closures, cut_off
+from deap_transfer.ucarp.model.samples import Samples
 
 # The simulators hold tables of nodes x nodes, with edges and tasks as 16-bit numbers.
 MAX_NODES = 15_000
@@ -26,10 +26,11 @@ MAX_SAMPLED_VALUES = 50_000_000
 # Sums of costs must stay finite.
 MAX_AMOUNT = 1e100
 UNCERTAINTY = ("demand_sd", "cost_sd", "closure_probability")
+_PER_LENGTH = "; to serve every street, give a demand per length (--demand-per-length)"
 
 
 class Edge(NamedTuple):
-    """A two-way street.
+    """A street.
 
     Attributes
     ----------
@@ -43,6 +44,10 @@ class Edge(NamedTuple):
         The cost of serving it, if that differs from `cost`.
     line
         Its line in a file, for error messages.
+    one_way
+        Whether it may be driven and served only from `tail` to `head`.
+    name, geometry
+        What it is called, and its ``(x, y)`` points from `tail` to `head`.
     """
 
     tail: Hashable
@@ -51,6 +56,9 @@ class Edge(NamedTuple):
     demand: float | None = None
     serving_cost: float | None = None
     line: int | None = None
+    one_way: bool = False
+    name: str = ""
+    geometry: Sequence[tuple[float, float]] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,14 +73,20 @@ class Instance:
         The depot's position in `nodes`.
     ends
         ``[edge, 2]``: each edge's tail and head, as positions in `nodes`.
-    cost, serving_cost, demand, required
-        Each edge's expected values, and whether it is a task.
+    cost, serving_cost, demand, required, one_way
+        Each edge's expected values, whether it is a task, and whether it is one-way.
+    street_names, geometry
+        Each edge's name and points, as in `Edge`. Empty if no edge has any.
     coordinates
         ``[node, 2]`` for drawing, or None.
+    epsg
+        The code of the coordinates' reference system, if known: 4326 for longitude and latitude.
     demand_sd, cost_sd
         The standard deviation of a sampled value, as a share of its mean.
     closure_probability
         The chance that a road is closed in a sample.
+    unloading_cost
+        What a vehicle pays each time that it brings a load to the depot.
     """
 
     name: str
@@ -89,17 +103,30 @@ class Instance:
     demand_sd: float = field(default=0.2, kw_only=True)
     cost_sd: float = field(default=0.2, kw_only=True)
     closure_probability: float = field(default=0.0, kw_only=True)
+    one_way: np.ndarray = field(default=None, kw_only=True)  # type: ignore[arg-type]
+    street_names: tuple[str, ...] = field(default=(), kw_only=True)
+    geometry: tuple[Sequence[tuple[float, float]], ...] = field(default=(), kw_only=True)
+    epsg: int | None = field(default=None, kw_only=True)
+    unloading_cost: float = field(default=0.0, kw_only=True)
 
     def __post_init__(self) -> None:
         require_count("vehicles", self.vehicles, most=MAX_VEHICLES)
         require_share("demand_sd", self.demand_sd)
         require_share("cost_sd", self.cost_sd)
         require_share("closure_probability", self.closure_probability)
-        if not 0 < self.capacity <= MAX_AMOUNT:
-            raise InputError(f"the capacity must be a positive number, not {self.capacity!r}")
+        require_positive("the capacity", self.capacity)
+        if self.unloading_cost != 0:
+            require_positive("the unloading cost", self.unloading_cost)
+        if self.one_way is None:
+            object.__setattr__(self, "one_way", np.zeros(self.n_edges, bool))
         # Distance tables are kept for each instance, so its arrays must not change.
         for array in (self.ends, self.cost, self.serving_cost, self.demand, self.required):
             array.flags.writeable = False
+        self.one_way.flags.writeable = False
+
+    def __setstate__(self, state: dict) -> None:
+        vars(self).update(state)
+        self.__post_init__()  # An older pickle has no `one_way`.
 
     @classmethod
     def from_edges(
@@ -111,6 +138,7 @@ class Instance:
         vehicles: int,
         name: str = "instance",
         coordinates: Mapping[Hashable, tuple[float, float]] | None = None,
+        epsg: int | None = None,
         path: StrPath | None = None,
     ) -> Instance:
         """Build and check an instance from `Edge`s, or from tuples in the same order.
@@ -118,6 +146,7 @@ class Instance:
         Whole-number nodes are ordered by value, any others by first appearance. `path` is the
         file that error messages name.
         """
+        require_positive("the capacity", capacity, path)
         rows = [Edge(*edge) for edge in edges]
         nodes = list(dict.fromkeys(node for edge in rows for node in edge[:2]))
         if all(isinstance(node, Integral) for node in nodes):
@@ -126,27 +155,26 @@ class Instance:
         tasks = sum(edge.demand is not None for edge in rows)
         require_size(nodes=len(nodes), edges=len(rows), tasks=tasks, path=path)
         if not tasks:
-            raise InputError("there is no task: no edge has a demand", path)
-        if depot not in position:
+            raise InputError(f"there is no task: no edge has a demand{_PER_LENGTH}", path)
+        if not isinstance(depot, Hashable) or depot not in position:
             raise InputError(f"the depot {depot!r} is not on any edge", path)
 
-        ends = np.array([(position[edge.tail], position[edge.head]) for edge in rows])
-        component = components(len(nodes), ends)
-        for edge, (tail, _) in zip(rows, ends, strict=True):
-            reachable = component[tail] == component[position[depot]]
-            if fault := _fault(edge, capacity, reachable):
-                raise InputError(f"edge ({edge.tail}, {edge.head}) {fault}", path, edge.line)
+        for edge in rows:
+            if fault := _fault(edge, capacity):
+                raise InputError(f"{describe(edge)} {fault}", path, edge.line)
         if coordinates and (unplaced := [node for node in nodes if node not in coordinates]):
             raise InputError(f"node {unplaced[0]!r} has no coordinates, though others have", path)
 
         serving = [edge.cost if edge.serving_cost is None else edge.serving_cost for edge in rows]
         places = np.array([coordinates[node] for node in nodes], float) if coordinates else None
+        names = tuple(edge.name for edge in rows)
+        shapes = tuple(tuple((x, y) for x, y in edge.geometry) for edge in rows)
         try:
-            return cls(
+            instance = cls(
                 name=name,
                 nodes=tuple(nodes),
                 depot=position[depot],
-                ends=ends,
+                ends=np.array([(position[edge.tail], position[edge.head]) for edge in rows]),
                 cost=np.array([edge.cost for edge in rows], float),
                 serving_cost=np.array(serving, float),
                 demand=np.array([edge.demand or 0 for edge in rows], float),
@@ -154,9 +182,18 @@ class Instance:
                 capacity=float(capacity),
                 vehicles=vehicles,
                 coordinates=places,
+                one_way=np.array([edge.one_way for edge in rows], bool),
+                street_names=names if any(names) else (),
+                geometry=shapes if any(shapes) else (),
+                epsg=epsg,
             )
         except InputError as error:
             raise InputError(str(error), path) from None
+        graph = graph_of(instance)
+        if found := cut_off(graph, instance.required, *graph.access(instance.depot)):
+            edge = rows[found[0]]
+            raise InputError(f"{describe(edge)} is a task that {found[1]}", path, edge.line)
+        return instance
 
     @property
     def n_nodes(self) -> int:
@@ -169,6 +206,19 @@ class Instance:
     @property
     def n_tasks(self) -> int:
         return int(self.required.sum())
+
+    def edge(self, index: int) -> Edge:
+        """Return a street as `from_edges` takes it."""
+        return Edge(
+            self.nodes[self.ends[index, 0]],
+            self.nodes[self.ends[index, 1]],
+            self.cost.item(index),
+            self.demand.item(index) if self.required[index] else None,
+            self.serving_cost.item(index),
+            one_way=self.one_way.item(index),
+            name=self.street_names[index] if self.street_names else "",
+            geometry=self.geometry[index] if self.geometry else (),
+        )
 
     def with_uncertainty(
         self,
@@ -196,10 +246,8 @@ class Instance:
         closing = cost < 0
         if self.closure_probability:
             closing |= rng.random(cost.shape)[:, turn] < self.closure_probability
-        for day in np.flatnonzero(closing.any(axis=1)):
-            cost[day, closing[day]] = np.inf
-            kept = must_stay_open(self.n_nodes, self.ends, closing[day])
-            cost[day, kept] = self.cost[kept]
+        cost = np.where(closing, self.cost, cost)
+        cost[closures(graph_of(self), closing)] = np.inf
         return Samples(np.minimum(demand, MAX_LOADS_PER_TASK * self.capacity), cost)
 
     def fleet(self, vehicles: int | None) -> int:
@@ -216,41 +264,20 @@ class Instance:
         )
 
 
-def checked_samples(instance: Instance, samples: Samples | Sample) -> Samples:
-    """Return `samples` as `Samples`, refusing any that a simulation could not finish."""
-    if not isinstance(samples, Samples | Sample):
-        raise InputError(f"expected Samples, such as instance.sample(5), not {samples!r:.40}")
-    days = Samples(*samples) if isinstance(samples, Sample) else samples
-    if days.demand.shape[1] != instance.n_edges:
-        raise InputError(
-            f"the samples have {days.demand.shape[1]} edges, "
-            f"but {instance.name} has {instance.n_edges}"
-        )
+def graph_of(instance: Instance) -> Graph:
+    """Return the streets with their expected costs, for questions about paths."""
+    return Graph(instance.n_nodes, instance.ends, instance.one_way, instance.cost)
 
-    def describe(day: int, edge: int) -> str:
-        tail, head = (instance.nodes[node] for node in instance.ends[edge])
-        return f"sample {day}: edge ({tail}, {head})"
 
-    most = MAX_LOADS_PER_TASK * instance.capacity
-    for what, values, allowed, wanted in (
-        ("demand", days.demand, (days.demand >= 0) & (days.demand <= most), f"from 0 to {most:g}"),
-        ("cost", days.cost, days.cost >= 0, "0 or more (infinity closes the road)"),
-    ):
-        if not allowed.all():
-            day, edge = np.argwhere(~allowed)[0]
-            raise InputError(
-                f"{describe(day, edge)} has a {what} of {values[day, edge]:g}; it must be {wanted}"
-            )
-    closed = np.isinf(days.cost)
-    for day in np.flatnonzero(closed.any(axis=1)):
-        part = components(instance.n_nodes, instance.ends[~closed[day]])
-        cut_off = instance.required & (part[instance.ends] != part[instance.depot]).any(axis=1)
-        if cut_off.any():
-            raise InputError(
-                f"{describe(int(day), int(cut_off.argmax()))} is a task that closed roads cut off "
-                "from the depot"
-            )
-    return days
+def describe(edge: Edge) -> str:
+    """Name a street in a message."""
+    return f"edge ({edge.tail}, {edge.head})" + (f", {edge.name!r:.60}," if edge.name else "")
+
+
+def require_positive(what: str, value: object, path: StrPath | None = None) -> None:
+    """Refuse anything but one positive, finite number."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= MAX_AMOUNT:
+        raise InputError(f"{what} must be a positive number, not {value!r:.40}", path)
 
 
 def require_size(
@@ -271,16 +298,12 @@ def require_size(
             raise InputError(f"{count:,} {what} are more than the limit of {limit:,}", path, line)
 
 
-def _fault(edge: Edge, capacity: float, reachable: bool) -> str | None:
+def _fault(edge: Edge, capacity: float) -> str | None:
     amounts = {"cost": edge.cost, "demand": edge.demand, "serving cost": edge.serving_cost}
     for what, amount in amounts.items():
         if amount is not None and not 0 <= amount <= MAX_AMOUNT:
             wanted = "a finite number" if amount > 0 or math.isnan(amount) else "0 or more"
             return f"has a {what} of {amount:g}; it must be {wanted}"
-    if edge.demand is None:
-        return None
-    if not reachable:
-        return "is a task that cannot be reached from the depot"
-    if capacity > 0 and edge.demand > MAX_LOADS_PER_TASK * capacity:
+    if (edge.demand or 0) > MAX_LOADS_PER_TASK * capacity:
         return f"has a demand of more than {MAX_LOADS_PER_TASK:,} vehicle loads"
     return None

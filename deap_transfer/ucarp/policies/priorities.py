@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 from deap import gp
 
 from deap_transfer.archive import Record, Tree
 from deap_transfer.errors import InputError
+from deap_transfer.kernel import FUNCTIONS
 from deap_transfer.trees.parsing import parse
+from deap_transfer.trees.walk import fold
 from deap_transfer.ucarp.policies import primitives
 from deap_transfer.ucarp.policies.primitives import LANGUAGE, TERMINALS, require_terminals
 from deap_transfer.ucarp.policies.rules import RULES
@@ -19,11 +23,34 @@ from deap_transfer.ucarp.policies.rules import RULES
 Policy: TypeAlias = str | gp.PrimitiveTree | Record | Tree | Callable[..., float]
 
 
+# The kernel's functions, for all candidates at once.
+_ON_ARRAYS: dict[Callable[..., Any], Callable[..., Any]] = {
+    FUNCTIONS["add"]: np.add,
+    FUNCTIONS["sub"]: np.subtract,
+    FUNCTIONS["mul"]: np.multiply,
+    FUNCTIONS["div"]: lambda a, b: np.where(b == 0, 1.0, np.divide(a, b)),
+    FUNCTIONS["min"]: lambda a, b: np.where(a < b, a, b),
+    FUNCTIONS["max"]: lambda a, b: np.where(a > b, a, b),
+}
+
+
 class Priority(NamedTuple):
     """A policy ready to call: ``function(*values of terminals)``."""
 
     terminals: Sequence[str]
-    function: Callable[..., float]
+    function: Callable[..., Any]
+    takes_arrays: bool = False
+
+    def of_all(self, values: Sequence[np.ndarray | float], count: int) -> np.ndarray:
+        """Return a number for each of `count` candidates, least where the priority is least."""
+        if self.takes_arrays:
+            with np.errstate(all="ignore"):
+                return np.full(count, self.function(*values))
+        columns = [v.tolist() if isinstance(v, np.ndarray) else [v] * count for v in values]
+        results = list(map(self.function, *columns)) if columns else [self.function()] * count
+        # A function may return whole numbers that are too long for a float.
+        lowest = min((result for result in results if not math.isnan(result)), default=None)
+        return np.array([result != lowest for result in results])
 
 
 def as_expression(policy: Policy) -> Any:
@@ -53,19 +80,21 @@ def _from_tree(tree: Sequence[Any], pset: gp.PrimitiveSetTyped) -> Priority:
             raise InputError(f"unknown symbol {name!r}; pass the tree's own primitive set as pset=")
     terminals = [name for name in names if name in TERMINALS]
     fixed = {name: pset.context[name] for name in names if name not in TERMINALS}
-    postfix = [(symbol, node.arity) for symbol, node in zip(symbols, tree, strict=True)][::-1]
+    takes_arrays = all(callable(meaning) and meaning in _ON_ARRAYS for meaning in fixed.values())
+    if takes_arrays:
+        fixed = {name: _ON_ARRAYS[meaning] for name, meaning in fixed.items()}
 
-    def function(*values: float) -> float:
+    def function(*values: Any) -> Any:
         meanings: dict[str, Any] = fixed | dict(zip(terminals, values, strict=True))
-        stack: list[Any] = []
-        for symbol, arity in postfix:
-            if arity:
-                stack.append(meanings[symbol](*[stack.pop() for _ in range(arity)]))
-            else:
-                stack.append(meanings[symbol] if isinstance(symbol, str) else float(symbol))
-        return stack[0]
 
-    return Priority(terminals, function)
+        def value(node: Any, children: list[Any]) -> Any:
+            if children:
+                return meanings[node.name](*children)
+            return meanings[node.value] if isinstance(node.value, str) else float(node.value)
+
+        return fold(tree, value)
+
+    return Priority(terminals, function, takes_arrays)
 
 
 def _from_callable(policy: Callable[..., float]) -> Priority:

@@ -1,4 +1,4 @@
-"""The compiled simulator. It takes the steps of `plain`, under the same names."""
+"""The compiled simulator. It takes the steps of `fleet` and `plain`, under the same names."""
 
 from __future__ import annotations
 
@@ -20,7 +20,9 @@ class Layout(NamedTuple):
 
     depot: int
     capacity: float
+    unloading_cost: float
     arcs: Arcs
+    to_depot: np.ndarray  # from each node
     roads: Roads
     first_steps: np.ndarray
     end_sums: np.ndarray  # of each edge: less one end, this is the other
@@ -62,6 +64,7 @@ class Day(NamedTuple):
     next_turns: np.ndarray  # each vehicle's clock, or infinity once it is finished
     known_closed: np.ndarray
     detours: np.ndarray
+    chosen: np.ndarray  # the arcs, the latest first
 
 
 @jit
@@ -72,13 +75,14 @@ def simulate_block(
     demands: np.ndarray,
     costs: np.ndarray,
     has_closures: np.ndarray,
-    totals: np.ndarray,
+    shift: float,
+    outcomes: np.ndarray,
     first_tree: int,
     end_tree: int,
     first_sample: int,
     end_sample: int,
-) -> None:
-    """Fill a block of ``totals[tree, sample]``."""
+) -> np.ndarray:
+    """Fill a block of ``outcomes[measure, tree, sample]``. Return its last day's chosen arcs."""
     n_arcs, n_nodes = len(layout.arcs.tail), len(layout.first_steps)
     bench = kernel.new_workbench(forest, REACH + fleet)
     registers = kernel.new_registers(bench, n_arcs)
@@ -98,32 +102,38 @@ def simulate_block(
     loads, next_turns = np.zeros(fleet), np.zeros(fleet)
     known_closed = np.zeros(costs.shape[1], np.bool_)
     detours = np.empty((fleet, n_nodes), np.uint16)
+    chosen = np.zeros(n_arcs // 2, np.uint32)
     for tree in range(first_tree, end_tree):
         program = kernel.assemble(forest, tree, bench, registers)
         pool = pools.for_program(full_pool, program, fleet)
         for sample in range(first_sample, end_sample):
             day = Day(
                 program, pool, demands[sample], costs[sample], has_closures[sample],
-                counts, vehicles, loads, next_turns, known_closed, detours,
+                counts, vehicles, loads, next_turns, known_closed, detours, chosen,
             )  # fmt: skip
-            totals[tree, sample] = _run(layout, day)
+            for measure, value in enumerate(_run(layout, day, shift)):
+                outcomes[measure, tree, sample] = value
         for terminal in range(RANK):
             if reads(program, terminal) and np.isnan(registers[terminal, 0]):
                 raise NotImplementedError("the compiled simulator does not compute a terminal")
+    return chosen[::-1]
 
 
 @inline
-def _run(layout: Layout, day: Day) -> float:
+def _run(layout: Layout, day: Day, shift: float) -> tuple[float, float, float]:
+    """Simulate a day, and return the measures of `Outcomes`."""
     _start(layout, day)
     while True:
         me = _next_to_act(day.next_turns)
         if me < 0:
             break
         _act(layout, day, np.uint32(me))
-    total = 0.0
+    total = makespan = overtime = 0.0
     for index in range(len(day.vehicles)):
-        total += day.vehicles[index].clock
-    return total
+        clock = day.vehicles[index].clock
+        total, makespan = total + clock, max(makespan, clock)
+        overtime += max(clock - shift, 0.0)
+    return total, makespan, overtime
 
 
 @inline
@@ -171,6 +181,8 @@ def _act(layout: Layout, day: Day, me: int) -> None:
         _serve(layout, day, me)
     else:
         _move(layout, day, me, np.uint32(goal))
+    if layout.unloading_cost and vehicle.node == layout.depot and day.loads[me] > 0:
+        vehicle.clock += layout.unloading_cost
     day.next_turns[me] = vehicle.clock
 
 
@@ -178,7 +190,7 @@ def _act(layout: Layout, day: Day, me: int) -> None:
 def _decide(layout: Layout, day: Day, me: int) -> None:
     vehicle, pool, program, arcs = day.vehicles[me], day.pool, day.program, layout.arcs
     here, size = vehicle.node, day.counts[0].unassigned_arcs
-    to_depot, room = arcs.dist[layout.depot, here], layout.capacity - day.loads[me]
+    to_depot, room = layout.to_depot[here], layout.capacity - day.loads[me]
     if here == layout.depot:
         pools.admit_all(pool, size)
     elif not pools.admit_worthwhile(pool, arcs, here, to_depot, room, layout.roads.tolerance, size):
@@ -191,6 +203,7 @@ def _decide(layout: Layout, day: Day, me: int) -> None:
     arc = arcs.by_rank[np.uint32(kernel.lowest(program, pool.registers, KEY, size))]
     pools.take(pool, arc >> 1, size)
     day.counts[0].unassigned_arcs -= 2
+    day.chosen[np.uint64(size - 2) >> np.uint64(1)] = arc
     vehicle.errand, vehicle.arc, vehicle.left = Errand.TO_TASK, arc, 1.0
     _set_free_at(layout, day, me, arcs.head[arc])
 
@@ -206,7 +219,7 @@ def _write_terminals(layout: Layout, day: Day, me: int) -> None:
     """Compute the terminals that vary by decision, except those that the pool keeps current."""
     registers, size = day.pool.registers, day.counts[0].unassigned_arcs
     here, load, n_arcs = day.vehicles[me].node, day.loads[me], len(layout.arcs.tail)
-    store(registers, AT.CR, 0, layout.arcs.dist[layout.depot, here])
+    store(registers, AT.CR, 0, layout.to_depot[here])
     store(registers, AT.RQ, 0, layout.capacity - load)
     store(registers, AT.FULL, 0, load / layout.capacity)
     store(registers, AT.FRT, 0, 2 * day.counts[0].remaining / n_arcs)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,15 +12,22 @@ from deap import gp
 
 from deap_transfer import kernel
 from deap_transfer.archive import Record, Tree
-from deap_transfer.errors import InputError, TransferWarning
-from deap_transfer.ucarp.model.instance import Instance, checked_samples
+from deap_transfer.errors import InputError, warn
+from deap_transfer.ucarp.model.checks import checked_samples
+from deap_transfer.ucarp.model.instance import Instance
+from deap_transfer.ucarp.model.objective import Objective, Outcomes
 from deap_transfer.ucarp.model.routes import Routes
 from deap_transfer.ucarp.model.samples import Sample, Samples
 from deap_transfer.ucarp.policies.primitives import LANGUAGE, require_terminals
 from deap_transfer.ucarp.policies.priorities import Policy, as_expression, as_priority
 from deap_transfer.ucarp.simulation.compiled import simulate_block
+from deap_transfer.ucarp.simulation.fleet import Fleet
 from deap_transfer.ucarp.simulation.layout import layout_of
 from deap_transfer.ucarp.simulation.plain import Day
+from deap_transfer.ucarp.simulation.replay import Replay
+
+# Up to here, the plain simulator is done before the compiled one has loaded.
+MAX_PLAIN_TASKS = 200
 
 
 def evaluate(
@@ -31,6 +38,9 @@ def evaluate(
     *,
     pset: gp.PrimitiveSetTyped | None = None,
     threads: int | None = None,
+    objective: str = "cost",
+    shift: float | None = None,
+    overtime_price: float | None = None,
 ) -> np.ndarray:
     """Return the total cost of every policy on every sample, as ``[policy, sample]``.
 
@@ -46,20 +56,39 @@ def evaluate(
         simulator lacks runs on the plain one, with a warning.
     threads
         By default, all cores. The result does not depend on it.
+    objective
+        ``"makespan"`` returns the cost of each day's longest route in place of the total.
+    shift, overtime_price
+        The length of a shift, in the unit of the costs. Each unit by which a route is longer adds
+        the price, by default 1, to the total.
     """
+    goal = Objective(objective, shift, overtime_price)
+    return goal.of(outcomes_of(instance, policies, samples, vehicles, pset, threads, shift))
+
+
+def outcomes_of(
+    instance: Instance,
+    policies: Iterable[Policy] | Policy,
+    samples: Samples | Sample,
+    vehicles: int | None = None,
+    pset: gp.PrimitiveSetTyped | None = None,
+    threads: int | None = None,
+    shift: float | None = None,
+) -> Outcomes:
+    """`evaluate`, with every measure of each day."""
     is_one = isinstance(policies, str | gp.PrimitiveTree | Record | Tree) or callable(policies)
     given: Any = [policies] if is_one else policies
     listed, fleet = list(map(as_expression, given)), instance.fleet(vehicles)
     days = checked_samples(instance, samples)
     if pset is not None and not runs_compiled(pset):
-        return plain_costs(instance, listed, days, fleet, pset)
+        return plain_outcomes(instance, listed, days, fleet, shift, pset)
     is_tree = np.array([isinstance(policy, str | list) for policy in listed], bool)
     trees = [listed[index] for index in np.flatnonzero(is_tree)]
     functions = [listed[index] for index in np.flatnonzero(~is_tree)]
-    costs = np.empty((len(listed), len(days)))
-    costs[is_tree] = compiled_costs(instance, trees, days, fleet, threads)
-    costs[~is_tree] = plain_costs(instance, functions, days, fleet, pset)
-    return costs
+    table = np.empty((len(Outcomes._fields), len(listed), len(days)))
+    table[:, is_tree] = compiled_outcomes(instance, trees, days, fleet, shift, threads)
+    table[:, ~is_tree] = plain_outcomes(instance, functions, days, fleet, shift, pset)
+    return Outcomes(*table)
 
 
 def simulate(
@@ -70,7 +99,9 @@ def simulate(
     *,
     pset: gp.PrimitiveSetTyped | None = None,
 ) -> Routes:
-    """Run one policy on one sample with the plain simulator, and return the routes.
+    """Run one policy on one sample, and return the routes.
+
+    This is the plain simulator. With more than 200 tasks, the compiled one decides for a tree.
 
     Parameters
     ----------
@@ -83,43 +114,65 @@ def simulate(
     days = checked_samples(instance, sample)
     if len(days) != 1:
         raise InputError(f"simulate takes one sample, such as samples[0], not {len(days)}")
-    return Day(instance, as_priority(policy, pset), days[0], instance.fleet(vehicles)).run()
+    priority, size = as_priority(policy, pset), instance.fleet(vehicles)
+    if instance.n_tasks <= MAX_PLAIN_TASKS or not priority.takes_arrays or pset is not None:
+        return Day(Fleet(instance, priority, size), days[0]).run()
+    forest, _ = LANGUAGE.encode([as_expression(policy)])
+    work, _ = _compiled_work(instance, forest, days, size, None)
+    return Day(Replay(instance, priority, size, work(0, 1, 0, 1)), days[0]).run()
 
 
 def runs_compiled(pset: gp.PrimitiveSetTyped) -> bool:
     """Whether the compiled simulator knows all of the set's symbols. Warns if it does not."""
     require_terminals(pset.arguments)
     if foreign := kernel.foreign_symbols(pset):
-        warnings.warn(
+        warn(
             f"the compiled simulator lacks {', '.join(foreign)} as this primitive set defines "
-            "them, so the much slower plain simulator is used",
-            TransferWarning,
-            stacklevel=3,
+            "them, so the much slower plain simulator is used"
         )
     return not foreign
 
 
-def compiled_costs(
-    instance: Instance, trees: Sequence[Policy], days: Samples, fleet: int, threads: int | None
-) -> np.ndarray:
-    """`evaluate` on the compiled simulator, for checked input. Equal trees are scored once."""
+def compiled_outcomes(
+    instance: Instance,
+    trees: Sequence[Policy],
+    days: Samples,
+    fleet: int,
+    shift: float | None = None,
+    threads: int | None = None,
+) -> Outcomes:
+    """Run the compiled simulator on checked input. Equal trees are run once."""
     forest, positions = LANGUAGE.encode(trees)
-    totals = np.empty((len(forest.starts) - 1, len(days)))
-    if totals.size:
-        arrays = days.demand, days.cost, np.isinf(days.cost).any(axis=1), totals
-        work = partial(simulate_block, layout_of(instance), forest, fleet, *arrays)
-        kernel.in_threads(work, len(totals), len(days), threads)
-    return totals[positions]
+    if not (len(positions) and len(days)):
+        return Outcomes(*np.empty((len(Outcomes._fields), len(positions), len(days))))
+    work, table = _compiled_work(instance, forest, days, fleet, shift)
+    kernel.in_threads(work, table.shape[1], len(days), threads)
+    return Outcomes(*table.take(positions, axis=1))
 
 
-def plain_costs(
+def _compiled_work(
+    instance: Instance, forest: kernel.Forest, days: Samples, fleet: int, shift: float | None
+) -> tuple[Callable[[int, int, int, int], np.ndarray], np.ndarray]:
+    """Return a function that simulates a block of trees and days, and the table that it fills."""
+    table = np.empty((len(Outcomes._fields), len(forest.starts) - 1, len(days)))
+    arrays = days.demand, days.cost, np.isinf(days.cost).any(axis=1)
+    limit = float(shift or math.inf)
+    return partial(simulate_block, layout_of(instance), forest, fleet, *arrays, limit, table), table
+
+
+def plain_outcomes(
     instance: Instance,
     policies: Sequence[Policy],
     days: Samples,
     fleet: int,
-    pset: gp.PrimitiveSetTyped | None,
-) -> np.ndarray:
-    """`evaluate` on the plain simulator, for checked input."""
-    priorities = [as_priority(policy, pset) for policy in policies]
-    costs = [Day(instance, one, day, fleet).run().total_cost for one in priorities for day in days]
-    return np.reshape(costs, (len(policies), len(days)))
+    shift: float | None = None,
+    pset: gp.PrimitiveSetTyped | None = None,
+) -> Outcomes:
+    """Run the plain simulator on checked input."""
+    table = np.empty((len(Outcomes._fields), len(policies), len(days)))
+    for row, policy in enumerate(policies):
+        priority = as_priority(policy, pset)
+        for column, day in enumerate(days):
+            routes = Day(Fleet(instance, priority, fleet), day).run()
+            table[:, row, column] = routes.total_cost, routes.makespan, routes.overtime(shift)
+    return Outcomes(*table)

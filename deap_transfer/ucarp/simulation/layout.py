@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from deap_transfer.kernel.lanes import WIDTH
@@ -23,7 +25,9 @@ def layout_of(instance: Instance) -> Layout:
     return Layout(
         depot=np.uint32(instance.depot),  # type: ignore[arg-type]
         capacity=float(instance.capacity),
+        unloading_cost=float(instance.unloading_cost),
         arcs=pool.Arcs(tail, head, edge, by_rank, start, network.dist, network.nearby_tasks),
+        to_depot=network.dist_to[instance.depot].copy(),
         roads=network.roads,
         first_steps=network.first_steps,
         end_sums=end_sums,
@@ -42,16 +46,16 @@ def _starting_registers(instance: Instance, network: Network) -> np.ndarray:
     registers[AT.CTT1] = registers[AT.DEM1] = 0.0
     registers[pool.RANK] = np.argsort(network.tie_order)
     registers[AT.CFD] = network.dist[instance.depot, tails]
-    registers[AT.CTD] = network.dist[instance.depot, heads]
+    registers[AT.CTD] = network.dist_to[instance.depot, heads]
     registers[AT.DEM] = instance.demand[edges]
     registers[AT.SC] = instance.serving_cost[edges]
     registers[AT.DC] = instance.cost[edges]
     if instance.n_tasks > 1:
         first, second = network.nearby_tasks[heads, :2].astype(int).T
-        nearest = np.where(first == np.arange(len(tails)) // 2, second, first)
+        nearest: Any = np.where(first == np.arange(len(tails)) // 2, second, first)
         registers[pool.NEAREST] = nearest
         registers[AT.DEM1] = registers[AT.DEM, 2 * nearest]
         registers[AT.CTT1] = np.minimum(
-            network.dist[heads, tails[2 * nearest]], network.dist[heads, heads[2 * nearest]]
+            network.dist[heads, tails[2 * nearest]], network.dist[heads, tails[2 * nearest + 1]]
         )
     return padded

@@ -11,22 +11,25 @@ from deap_transfer.kernel import inline, jit
 
 
 class Roads(NamedTuple):
-    """The ways out of node n are ``starts[n] : starts[n + 1]``, in order of preference."""
+    """The streets at node n are ``starts[n] : starts[n + 1]``, in order of preference."""
 
     starts: np.ndarray
     neighbour: np.ndarray
     edge: np.ndarray
     cost: np.ndarray
+    leaves: np.ndarray  # whether one may drive from the node to this neighbour
+    enters: np.ndarray  # and from the neighbour to the node
     tolerance: float  # relative, for comparing the lengths of paths
 
 
 @jit
-def all_first_steps(roads: Roads, dist: np.ndarray) -> np.ndarray:
+def all_first_steps(roads: Roads, dist: np.ndarray, symmetric: bool) -> np.ndarray:
     """``[goal, node]``: the edge to take when every road is open."""
     steps = np.zeros(dist.shape, np.uint16)
     nothing_closed = np.zeros(len(roads.edge), np.bool_)
     for goal in range(len(dist)):
-        _first_steps(roads, nothing_closed, goal, dist[goal], steps[goal])
+        to_goal = dist[goal] if symmetric else dist[:, goal].copy()
+        _first_steps(roads, nothing_closed, goal, to_goal, steps[goal])
     return steps
 
 
@@ -42,7 +45,7 @@ def plan_detour(roads: Roads, closed: np.ndarray, goal: int, steps: np.ndarray) 
             continue
         for way in range(roads.starts[node], roads.starts[node + 1]):
             neighbour, longer = roads.neighbour[way], length + roads.cost[way]
-            if not closed[roads.edge[way]] and longer < to_goal[neighbour]:
+            if roads.enters[way] and not closed[roads.edge[way]] and longer < to_goal[neighbour]:
                 to_goal[neighbour] = longer
                 heapq.heappush(frontier, (longer, neighbour))
     _first_steps(roads, closed, goal, to_goal, steps)
@@ -62,7 +65,7 @@ def _first_steps(
         node = queue[turn]
         for way in range(roads.starts[node], roads.starts[node + 1]):
             before = roads.neighbour[way]
-            unseen = edges_left[before] == len(steps)
+            unseen = roads.enters[way] and edges_left[before] == len(steps)
             if unseen and _is_shortest(roads, closed, way, to_goal[before], to_goal[node]):
                 edges_left[before], queue[queued] = edges_left[node] + 1, before
                 queued += 1
@@ -70,7 +73,8 @@ def _first_steps(
         for way in range(roads.starts[node], roads.starts[node + 1]):
             after = roads.neighbour[way]
             nearer = to_goal[after] < to_goal[node] or edges_left[after] < edges_left[node]
-            if nearer and _is_shortest(roads, closed, way, to_goal[node], to_goal[after]):
+            is_shortest = _is_shortest(roads, closed, way, to_goal[node], to_goal[after])
+            if roads.leaves[way] and nearer and is_shortest:
                 steps[node] = roads.edge[way]
                 break
 

@@ -186,8 +186,8 @@ def _find_neighbour(pool: Pool, arcs: Arcs, column: int) -> None:
         task = arcs.nearby_tasks[head, place]
         if not pool.done[task] and task != arc >> 1:
             pool.skipped[arc] = place + 1
-            one_way, other_way = arcs.tail[2 * task], arcs.head[2 * task]
-            registers[AT.CTT1, column] = min(arcs.dist[head, one_way], arcs.dist[head, other_way])
+            one_end, other_end = arcs.tail[2 * task], arcs.tail[2 * task + 1]
+            registers[AT.CTT1, column] = min(arcs.dist[head, one_end], arcs.dist[head, other_end])
             registers[AT.DEM1, column] = arcs.start[AT.DEM, 2 * task]
             registers[NEAREST, column] = task
             return
