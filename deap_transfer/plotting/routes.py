@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
 import networkx as nx
@@ -12,92 +13,183 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
-if TYPE_CHECKING:
-    from deap_transfer.ucarp import Instance, Routes
+from deap_transfer.errors import InputError
+from deap_transfer.plotting.convergence import _shown
 
-_COLOURS = [plt.get_cmap("tab10")(index) for index in (0, 1, 2, 3, 4, 9, 5, 6, 8)]
+if TYPE_CHECKING:
+    from deap_transfer.ucarp import Instance, Route, Routes
+
+_LONGITUDE_LATITUDE = 4326  # its EPSG code
 _MAX_LABELLED_NODES = 60
 _MAX_RELAXED_NODES = 400
+_MAX_ARROWS = 400
 _LANDMARKS = 30
+# Dark colours first, and no grey, which is the roads'.
+_COLOURS: list[Any] = [
+    *(plt.get_cmap("tab10")(index) for index in (0, 1, 2, 3, 4, 9, 5, 6, 8)),
+    *("navy", "gold", "lime", "magenta", "darkred", "teal", "salmon", "indigo"),
+    *("darkolivegreen", "cornflowerblue", "tan"),
+]
+_FEW_VEHICLES = 9
 
 
-def plot_routes(instance: Instance, routes: Routes | None = None, ax: Axes | None = None) -> Axes:
+def plot_routes(
+    instance: Instance,
+    routes: Routes | None = None,
+    ax: Axes | None = None,
+    *,
+    vehicles: Collection[int] | None = None,
+) -> Axes:
     """Draw the network, with each vehicle's route in its own colour.
 
-    Serving is a thick line with an arrow, and deadheading a thin dashed one beside the road. A
-    network without coordinates is laid out so that distances resemble costs.
+    Serving is a thick line, and deadheading a thin dashed one beside the road. Arrows show the
+    direction of driving or, without routes, that of one-way streets. Longitude and latitude keep
+    their true proportions. A network without coordinates is laid out so that distances resemble
+    costs. `vehicles` are the numbers, from 1, of the only routes to draw.
     """
+    numbers = range(1, len(routes or ()) + 1)
+    if vehicles is not None and (unknown := set(vehicles) - set(numbers)):
+        raise InputError(f"there is no route of vehicle {unknown.pop()!r}")
     if ax is None:
-        _, ax = plt.subplots(figsize=(8.5, 6.5), layout="constrained")
+        size = (8.5, 6.5) if instance.n_nodes <= _MAX_LABELLED_NODES else (11, 9)
+        _, ax = plt.subplots(figsize=size, layout="constrained")
     places = _layout(instance) if instance.coordinates is None else instance.coordinates
-    lengths = np.linalg.norm(np.diff(places[instance.ends], axis=1), axis=2)
-    block = float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
-    roads = _roads(instance, places, block)
-    weight = float(np.clip(12 / np.sqrt(instance.n_edges), 0.25, 1.0))
+    drawing = _Map(ax, instance, places)
     colours = ["0.88"] if routes else np.where(instance.required, "0.4", "0.85").tolist()
-    ax.add_collection(LineCollection(list(roads), colors=colours, linewidths=4 * weight))
+    ax.add_collection(LineCollection(drawing.roads, colors=colours, linewidths=4 * drawing.weight))
     if routes:
-        _draw_routes(ax, instance, routes, roads, block, weight)
+        drawing.routes({n: routes[n - 1] for n in numbers if vehicles is None or n in vehicles})
+    else:
+        one_way = [drawing.roads[edge] for edge in np.flatnonzero(instance.one_way)]
+        drawing.arrows(one_way, "0.2", 1.0, _MAX_ARROWS)
 
     if instance.n_nodes <= _MAX_LABELLED_NODES:
-        for node, (x, y) in enumerate(places):
+        for node, place in enumerate(places):
             ink, paper = ("white", "black") if node == instance.depot else ("black", "white")
-            box = {"boxstyle": "round,pad=0.3", "facecolor": paper, "edgecolor": "0.4", "lw": 0.7}
-            text = ax.text(x, y, str(instance.nodes[node]), size=8, c=ink, bbox=box, zorder=5)
-            text.set(ha="center", va="center", parse_math=False)
+            drawing.tag(place, str(instance.nodes[node]), ink, paper, "0.4")
     else:
         ax.plot(*places[instance.depot], marker="s", ms=8, c="black", zorder=5)
-    cost = f": one day, total cost {routes.total_cost:,.1f}" if routes else ""
-    ax.set_title(f"{instance.name}{cost}", parse_math=False)
+    title = instance.name
+    if routes:
+        title += f": one day, total cost {routes.total_cost:,.1f}, makespan {routes.makespan:,.1f}"
+    ax.set_title(_shown(title), parse_math=False)
     ax.autoscale_view()
-    ax.set_aspect("equal", adjustable="datalim")
+    ax.set_aspect(drawing.stretch[1], adjustable="datalim")
     ax.set_axis_off()
     return ax
 
 
-def _draw_routes(
-    ax: Axes, instance: Instance, routes: Routes, roads: np.ndarray, block: float, weight: float
-) -> None:
-    passes: Counter[int] = Counter()
-    served: set[int] = set()
-    legend = []
-    for vehicle, route in enumerate(routes):
-        colour = _COLOURS[vehicle % len(_COLOURS)]
-        serving: list[np.ndarray] = []
-        deadheading: list[np.ndarray] = []
-        for start, edge, share in zip(route.nodes, route.edges, route.served, strict=False):
-            line = roads[edge]
-            if share > 0 and edge not in served:
-                served.add(edge)
-            else:
-                passes[edge] += 1
-                line = _lane(line, passes[edge], block)
-            is_forward = instance.nodes[instance.ends[edge, 0]] == start
-            (serving if share > 0 else deadheading).append(line if is_forward else line[::-1])
-        ax.add_collection(LineCollection(deadheading, colors=[colour], lw=1.1 * weight, ls="--"))
-        ax.add_collection(LineCollection(serving, colors=[colour], lw=3 * weight, zorder=3))
-        if weight > 0.5:
-            arrow = {"arrowstyle": "-|>", "color": colour, "mutation_scale": 18 * weight}
-            for line in serving:
-                middle = len(line) // 2
-                ax.annotate("", line[middle + 1], line[middle], arrowprops=arrow, zorder=4)
-        label = f"vehicle {vehicle + 1}: {route.cost:,.1f}"
-        legend.append(Line2D([], [], color=colour, lw=3, label=label))
-    key = [
-        Line2D([], [], color="0.3", lw=3, label="serving"),
-        Line2D([], [], color="0.3", lw=1.1, ls="--", label="deadheading"),
-        Line2D([], [], color="black", marker="s", ms=8, ls="", label="depot"),
-    ]
-    vehicles = legend if len(legend) <= len(_COLOURS) else []
-    ax.legend(handles=vehicles + key, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+class _Map:
+    """The streets as lines in the axes' coordinates, and what is drawn along them."""
+
+    def __init__(self, ax: Axes, instance: Instance, places: np.ndarray) -> None:
+        self.ax, self.instance = ax, instance
+        # Coordinates times this are in true proportion.
+        self.stretch = np.array([1.0, _aspect(instance)])
+        lengths = np.linalg.norm(np.diff(places[instance.ends], axis=1) * self.stretch, axis=2)
+        # The side of a typical block. Real junctions hold many short streets, hence the second.
+        usual = np.median(lengths[lengths > 0]) if lengths.any() else 1.0
+        extent = np.ptp(places * self.stretch, axis=0).max()
+        self.block = float(max(usual, extent / np.sqrt(instance.n_edges)))
+        self.weight = float(np.clip(12 / np.sqrt(instance.n_edges), 0.25, 1.0))
+        self.roads = _roads(instance, places, self.block)
+
+    def routes(self, routes: Mapping[int, Route]) -> None:
+        passes: Counter[int] = Counter()
+        served: set[int] = set()
+        legend, is_crowded = [], len(routes) > _FEW_VEHICLES
+        for number, route in routes.items():
+            colour = _COLOURS[(number - 1) % len(_COLOURS)]
+            serving: list[np.ndarray] = []
+            deadheading: list[np.ndarray] = []
+            for start, edge, share in zip(route.nodes, route.edges, route.served, strict=False):
+                line = self.roads[edge]
+                if share > 0 and edge not in served:
+                    served.add(edge)
+                else:
+                    passes[edge] += 1
+                    line = self._lane(line, passes[edge])
+                is_forward = self.instance.nodes[self.instance.ends[edge, 0]] == start
+                (serving if share > 0 else deadheading).append(line if is_forward else line[::-1])
+            thin: Any = {"lw": 1.1 * self.weight, "ls": "--", "alpha": 0.45 if is_crowded else 0.9}
+            self.ax.add_collection(LineCollection(deadheading, colors=[colour], **thin))
+            self.ax.add_collection(
+                LineCollection(serving, colors=[colour], lw=3 * self.weight, zorder=3)
+            )
+            self.arrows(serving, colour, 1.0, _MAX_ARROWS // len(routes))
+            if not is_crowded:
+                self.arrows(deadheading, colour, 0.55, _MAX_ARROWS // len(routes))
+            elif serving:  # So many colours are hard to tell apart.
+                longest = max(serving, key=lambda line: np.ptp(line * self.stretch, axis=0).max())
+                self.tag(_middle(longest)[0], str(number), "black", "white", colour)
+            legend.append(
+                Line2D([], [], color=colour, lw=3, label=f"vehicle {number}: {route.cost:,.1f}")
+            )
+        key = [
+            Line2D([], [], color="0.3", lw=3, label="serving"),
+            Line2D([], [], color="0.3", lw=1.1, ls="--", label="deadheading"),
+            Line2D([], [], color="black", marker="s", ms=8, ls="", label="depot"),
+        ]
+        handles = (legend if len(legend) <= len(_COLOURS) else []) + key
+        self.ax.legend(handles=handles, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+
+    def arrows(self, lines: list[np.ndarray], colour: Any, size: float, most: int) -> None:
+        """Put an arrowhead halfway along each line, or along `most` of them."""
+        if not lines:
+            return
+        middles = np.array(list(map(_middle, lines[:: -(-len(lines) // max(most, 1))])))
+        places, headings = middles[:, 0], middles[:, 1] * self.stretch
+        headings /= np.maximum(np.linalg.norm(headings, axis=1, keepdims=True), 1e-300)
+        inches = 0.14 * size * max(self.weight, 0.55)
+        self.ax.quiver(
+            *places.T, *headings.T, color=colour, zorder=4, pivot="middle",
+            units="inches", scale=1 / inches, width=inches / 4,
+            headwidth=3.4, headlength=4, headaxislength=3.4,
+        )  # fmt: skip
+
+    def tag(self, place: np.ndarray, text: str, ink: Any, paper: Any, rim: Any) -> None:
+        box = {"boxstyle": "round,pad=0.3", "facecolor": paper, "edgecolor": rim, "lw": 0.9}
+        label = self.ax.text(place[0], place[1], _shown(text), size=8, c=ink, bbox=box, zorder=5)
+        label.set(ha="center", va="center", parse_math=False)
+
+    def _lane(self, road: np.ndarray, number: int) -> np.ndarray:
+        """The road's line, moved sideways for its `number`-th further pass."""
+        span = np.gradient(road * self.stretch, axis=0)
+        normals = span[:, ::-1] * [-1, 1] / np.maximum(np.hypot(*span.T), 1e-300)[:, None]
+        # Many passes crowd together rather than spill into the next street.
+        return road + normals * self.block * 0.2 * np.tanh(_side(number) / 5) / self.stretch
 
 
-def _roads(instance: Instance, places: np.ndarray, block: float) -> np.ndarray:
-    """Each edge as ``[point, 2]``. Parallel edges bend apart, and a self-loop is a circle."""
+def _aspect(instance: Instance) -> float:
+    """How much longer a unit of y is than one of x: more than 1 for longitude and latitude."""
+    if (places := instance.coordinates) is None:
+        return 1.0
+    # Unnamed coordinates are taken for degrees if they could be, and the streets are that short.
+    is_short = np.median(np.abs(np.diff(places[instance.ends], axis=1)).max(axis=2)) < 0.05
+    is_degrees = instance.epsg == _LONGITUDE_LATITUDE or (instance.epsg is None and is_short)
+    if not is_degrees or (np.abs(places) > (180, 89)).any():
+        return 1.0
+    return float(1 / np.cos(np.radians(places[:, 1].mean())))
+
+
+def _middle(line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The point halfway along a line, and the line's direction there."""
+    steps = np.diff(line, axis=0)
+    along = np.cumsum([0, *np.hypot(*steps.T)])
+    point = [np.interp(along[-1] / 2, along, axis) for axis in line.T]
+    return np.array(point), steps[np.searchsorted(along[1:], along[-1] / 2)]
+
+
+def _roads(instance: Instance, places: np.ndarray, block: float) -> list[np.ndarray]:
+    """Each edge as ``[point, 2]``. Without geometry, parallel edges bend and a loop is round."""
     along = np.linspace(0, 1, 17)[:, None]
+    shapes = instance.geometry if instance.coordinates is not None else ()
     roads = []
     earlier: Counter[frozenset] = Counter()
-    for tail, head in instance.ends:
+    for edge, (tail, head) in enumerate(instance.ends):
+        if shapes and shapes[edge]:
+            roads.append(np.array(shapes[edge], float))
+            continue
         rank = earlier[frozenset((tail, head))]
         earlier[frozenset((tail, head))] += 1
         if tail == head:
@@ -108,15 +200,7 @@ def _roads(instance: Instance, places: np.ndarray, block: float) -> np.ndarray:
             span = places[head] - places[tail]
             bend = _side(rank) * np.sign(head - tail) * along * (1 - along) * 0.7
             roads.append(places[tail] + along * span + bend * [-span[1], span[0]])
-    return np.array(roads)
-
-
-def _lane(road: np.ndarray, number: int, block: float) -> np.ndarray:
-    """The road's line, moved sideways for its `number`-th further pass."""
-    span = road[len(road) // 2] - road[0]
-    normal = np.array([-span[1], span[0]]) / (np.linalg.norm(span) or 1)
-    # Many passes crowd together rather than spill into the next street.
-    return road + normal * block * 0.2 * np.tanh(_side(number) / 5)
+    return roads
 
 
 def _side(number: int) -> int:

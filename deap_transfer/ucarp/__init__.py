@@ -1,5 +1,6 @@
 """The uncertain capacitated arc routing problem, and GP that evolves routing policies for it."""
 
+from deap_transfer.ucarp.dispatcher import Dispatcher
 from deap_transfer.ucarp.formats.days import read_days, write_days
 from deap_transfer.ucarp.formats.loading import load_instance
 from deap_transfer.ucarp.formats.networkx_graphs import from_networkx, to_networkx
@@ -18,6 +19,7 @@ from deap_transfer.ucarp.training import held_out_samples, problem, train
 
 __all__ = [
     "RULES",
+    "Dispatcher",
     "Edge",
     "Instance",
     "Route",

@@ -1,5 +1,6 @@
 """Every option of every command changes what happens, or is refused. A new one needs a row here."""
 
+import io
 import json
 import re
 import shutil
@@ -17,12 +18,14 @@ ONLY_HOW = {"--threads", "--workers", "--scheduler", "--overwrite", "--resume", 
 
 _NETWORK = "--vehicles 3, --depot 7, --capacity 99"
 _UNCERTAINTY = "--demand-sd 0.5, --cost-sd 0.5, --closure-probability 0.1"
+_SHIFTS = "--shift 250, --shift 250 --overtime-price 9"
 _RUN = "--out new, --seed 1, --max-height 2, --keep 1, --json"
 _TRAIN = (
     f"{_RUN}, --generations 3, --population 20, --elites 1, --tournament-size 1, --crossover 0.1, "
     "--mutation 0, --samples 3, --method fulltree, --method-option sample_size=9, --fraction 1"
 )
 _SMALL = "--population 24 --generations 2"
+_VILLAGE = "--days village-days.csv, --demand-per-length 1"
 _ITEMS = "items.csv --capacity 20"
 _FILE = "--capacity 30, --column other"
 
@@ -36,18 +39,22 @@ CHANGES = {
         "--levels 1, --plot-ppt a.svg, --plot-tree a.svg, --plot-convergence a.svg, --json"
     ),
     f"ucarp train town {_SMALL} --from routing": (
-        f"{_TRAIN}, {_NETWORK}, {_UNCERTAINTY}, --from recorded"
+        f"{_TRAIN}, {_NETWORK}, {_UNCERTAINTY}, --from recorded, {_SHIFTS}, --objective makespan"
     ),
-    f"ucarp train village.csv --capacity 10 {_SMALL}": "--days village-days.csv",
+    f"ucarp train village.csv --capacity 10 {_SMALL}": _VILLAGE,
     "ucarp retrain town --budget 500": (
-        f"{_RUN}, {_NETWORK}, {_UNCERTAINTY}, --budget 600, --from routing"
+        f"{_RUN}, {_NETWORK}, {_UNCERTAINTY}, --budget 600, --from routing, {_SHIFTS}, "
+        "--objective makespan"
     ),
-    "ucarp retrain village.csv --capacity 10 --budget 500": "--days village-days.csv",
+    "ucarp retrain village.csv --capacity 10 --budget 500": _VILLAGE,
     "ucarp evaluate town nearest --samples 2 --routes r.csv": (
         f"{_NETWORK}, {_UNCERTAINTY}, --samples 3, --seed 1, --routes r.json, --plot r.svg, "
-        "--routes-of ps1, --day 2, --json"
+        f"--routes-of ps1, --day 2, --json, {_SHIFTS}"
     ),
-    "ucarp evaluate village.csv --capacity 10": "--days village-days.csv",
+    "ucarp evaluate village.csv --capacity 10": _VILLAGE,
+    "ucarp dispatch village.csv nearest --capacity 10": (
+        "--vehicles 3, --depot Mill, --capacity 5, --demand-per-length 1, --state day.json"
+    ),
     "ucarp export routing": "--format python, --out a.txt, --json",
     f"binpack pack {_ITEMS}": f"{_FILE}, --policy sub(0.0,NEW), --shuffle 1, --out a.csv, --json",
     "binpack pack items.csv --capacity 15 -p dice.json --out a.csv": "--seed 1",
@@ -73,6 +80,8 @@ REFUSED = {
     "ucarp train town": "--method ppt, --method-option seed=1, --fraction 1",
     "ucarp train village.csv --capacity 10 --days village-days.csv": _UNCERTAINTY,
     "ucarp retrain village.csv --capacity 10 --days village-days.csv": _UNCERTAINTY,
+    "ucarp retrain --from routing": "--demand-per-length 1",
+    "ucarp evaluate routing": "--demand-per-length 1",
     "ucarp evaluate town": "--day 2, --routes-of ps1",
     "ucarp evaluate recorded --days village-days.csv": f"{_UNCERTAINTY}, --samples 2, --seed 1",
     "ucarp export routing --json": "--format python",
@@ -94,6 +103,9 @@ def outcome(line, folder, monkeypatch):
     dice["parameters"]["acceptance"] = 0.5  # which makes its choices random
     Path("dice.json").write_text(json.dumps(dice))
     Path("both.txt").write_text("3\n10\n4\n5\n6\n")  # BPPLIB's layout, or a plain list
+    events = b'{"event": "next", "vehicle": 1}\n{"event": "status"}\n'
+    events += b'{"event": "served", "vehicle": 1, "load": 99}'  # whose refusal gives the room
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(events)))
     done = run(*line.split())
     repeats = {"settings.json", "checkpoint.json", "result.json"}
     written = {

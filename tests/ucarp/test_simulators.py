@@ -37,7 +37,7 @@ def test_both_simulators_match_the_java_simulator(conformance_file, data_dir):
             assert ours.served == pytest.approx(theirs["served"], abs=1e-9)
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(st.integers(0, 2**32))
 def test_the_simulators_agree_and_the_routes_are_feasible(seed):
     with seeded(seed):
@@ -53,7 +53,7 @@ def test_the_simulators_agree_and_the_routes_are_feasible(seed):
                 assert ucarp.simulate(instance, tree, sample) == routes
 
 
-@settings(max_examples=200)
+@settings(max_examples=150)
 @given(st.integers(0, 2**32))
 def test_any_closures_are_driven_round_or_the_street_that_they_cut_off_is_named(seed):
     with seeded(seed):

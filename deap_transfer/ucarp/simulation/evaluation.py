@@ -114,12 +114,21 @@ def simulate(
     days = checked_samples(instance, sample)
     if len(days) != 1:
         raise InputError(f"simulate takes one sample, such as samples[0], not {len(days)}")
-    priority, size = as_priority(policy, pset), instance.fleet(vehicles)
-    if instance.n_tasks <= MAX_PLAIN_TASKS or not priority.takes_arrays or pset is not None:
-        return Day(Fleet(instance, priority, size), days[0]).run()
-    forest, _ = LANGUAGE.encode([as_expression(policy)])
-    work, _ = _compiled_work(instance, forest, days, size, None)
-    return Day(Replay(instance, priority, size, work(0, 1, 0, 1)), days[0]).run()
+    size = instance.fleet(vehicles)
+    fleet = fleet_for(instance, policy, size, pset)
+    is_compiled = fleet.priority.takes_arrays and not (pset and kernel.foreign_symbols(pset))
+    if instance.n_tasks > MAX_PLAIN_TASKS and is_compiled:
+        forest, _ = LANGUAGE.encode([as_expression(policy)])
+        work, _ = _compiled_work(instance, forest, days, size, None)
+        fleet = Replay(instance, fleet.priority, size, work(0, 1, 0, 1))
+    return Day(fleet, days[0]).run()
+
+
+def fleet_for(
+    instance: Instance, policy: Policy, size: int, pset: gp.PrimitiveSetTyped | None
+) -> Fleet:
+    """Return a fleet at the start of a day, which decides by the policy."""
+    return Fleet(instance, as_priority(policy, pset), size)
 
 
 def runs_compiled(pset: gp.PrimitiveSetTyped) -> bool:

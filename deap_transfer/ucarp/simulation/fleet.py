@@ -6,9 +6,9 @@ as listed, and 2e + 1, reversed.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import StrEnum, auto
 from functools import lru_cache, partial
 
 import numpy as np
@@ -20,7 +20,7 @@ from deap_transfer.ucarp.simulation.network import network_of
 _ARCS_AT_ONCE = 64  # bounds the memory that a search for nearest tasks takes
 
 
-class Errand(Enum):
+class Errand(StrEnum):
     DECIDE = auto()
     TO_TASK = auto()
     REFILL = auto()
@@ -33,8 +33,12 @@ class Vehicle:
     node: int
     free_at: int  # where it will next decide
     errand: Errand = Errand.DECIDE
-    arc: int = 0  # its task, while the errand is TO_TASK or REFILL
+    arc: int = 0  # its task, if it has one
     load: float = 0.0
+
+    @property
+    def has_task(self) -> bool:
+        return self.errand in (Errand.TO_TASK, Errand.REFILL)
 
 
 class Fleet:
@@ -107,6 +111,25 @@ class Fleet:
         vehicle.errand = Errand.DECIDE if finished else Errand.REFILL
         self.remaining[vehicle.arc // 2] = not finished
 
+    def release(self, vehicle: Vehicle) -> None:
+        """Take a vehicle's task from it, if it has one, for any vehicle to choose."""
+        if vehicle.has_task:
+            self.unassigned[vehicle.arc // 2] = True
+            vehicle.errand, vehicle.free_at = Errand.DECIDE, vehicle.node
+
+    def add_task(self, edge: int, demand: float) -> None:
+        self.expected_demand[edge] = demand
+        self.remaining[edge] = self.unassigned[edge] = True
+        self.n_tasks += 1
+        self.nearest_arc[:] = -1
+
+    def cancel_task(self, edge: int) -> None:
+        for vehicle in self.vehicles:
+            if vehicle.arc // 2 == edge:
+                self.release(vehicle)
+        self.remaining[edge] = self.unassigned[edge] = False
+        self.n_tasks -= 1
+
     def arcs_of(self, tasks: np.ndarray) -> np.ndarray:
         """The directions in which the marked edges may be served."""
         return (tasks.repeat(2) & self.is_legal).nonzero()[0]
@@ -168,7 +191,7 @@ class Fleet:
         ]
 
 
-def edge_mask(instance: Instance, edges: frozenset[int]) -> np.ndarray:
+def edge_mask(instance: Instance, edges: Iterable[int]) -> np.ndarray:
     return np.isin(np.arange(instance.n_edges), list(edges))
 
 
