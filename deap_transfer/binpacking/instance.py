@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
@@ -13,6 +13,7 @@ import numpy as np
 from deap_transfer.binpacking.items import (
     MAX_CAPACITY,
     Seed,
+    check_decimal_capacity,
     checked_capacity,
     checked_items,
     generator,
@@ -36,6 +37,8 @@ class Instance:
         The power of ten that made them whole: the sizes as given are ``items / scale``.
     best_known
         The fewest bins known for packing the items offline, if the file said.
+    columns
+        A CSV file's other columns, such as a parcel's id: by heading, the text for each item.
     """
 
     items: np.ndarray
@@ -43,6 +46,7 @@ class Instance:
     name: str = "items"
     scale: int = 1
     best_known: int | None = None
+    columns: Mapping[str, list[str]] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "capacity", checked_capacity(self.capacity))
@@ -56,8 +60,7 @@ class Instance:
 
         A float counts as the decimal that it prints as.
         """
-        if fault := range_fault(capacity, np.inf):
-            raise InputError(f"the capacity ({capacity}) {fault}")
+        check_decimal_capacity(capacity)
         given = list(sizes)
         exact: dict[Any, Decimal] = {}
         for number, size in enumerate(given, 1):
@@ -90,7 +93,14 @@ class Instance:
 
     def shuffled(self, seed: Seed = 0) -> Instance:
         """Return the same items in a random order."""
-        return replace(self, items=generator(seed).permutation(self.items))
+        return self._take(generator(seed).permutation(len(self.items)))
+
+    def _take(self, positions: np.ndarray) -> Instance:
+        columns = self.columns and {
+            heading: np.array(cells, object)[positions].tolist()
+            for heading, cells in self.columns.items()
+        }
+        return replace(self, items=self.items[positions], columns=columns)
 
 
 def _decimal(number: Any) -> Decimal:

@@ -47,6 +47,12 @@ def range_fault(size: Any, capacity: float | Decimal) -> str | None:
     return None
 
 
+def check_decimal_capacity(capacity: Any) -> None:
+    """Refuse anything but one positive number."""
+    if fault := range_fault(capacity, math.inf):
+        raise InputError(f"the capacity ({capacity!s:.40}) {fault}")
+
+
 def size_fault(size: Any, capacity: int) -> str | None:
     """Say what keeps a size from being packed, if anything."""
     fault = range_fault(size, capacity)

@@ -13,18 +13,23 @@ from typing import NamedTuple
 import numpy as np
 
 from deap_transfer.binpacking.instance import Instance
-from deap_transfer.binpacking.items import MAX_ITEMS, generator, range_fault
+from deap_transfer.binpacking.item_tables import (
+    SIZE_HEADINGS,
+    has_header,
+    has_number_cell,
+    hides_numbers,
+    own_columns,
+    read_item_table,
+)
+from deap_transfer.binpacking.items import MAX_ITEMS, check_decimal_capacity, generator, range_fault
 from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.io import tables
 from deap_transfer.io.files import StrPath, read_text
+from deap_transfer.io.numbers import decimal_mark, parse_number, rules_out_thousands
 
-_SIZE_HEADINGS = ("sizes", "item size", "weight", "weights", "length", "volume")
-_COUNT_HEADINGS = ("counts", "quantity", "qty", "demand")
-_LABEL_HEADING = re.compile(r"\b(id|no|nr|index|row|item|name|code|date|unnamed)\b|^#?$", re.I)
 _CELL = re.compile(r"""[^\s;|"]+""")
-_HEADING = re.compile(rf"(size|items?|{'|'.join(_SIZE_HEADINGS)})\s*([(\[][^)\]]*[)\]])?", re.I)
+_HEADING = re.compile(rf"(items?|{'|'.join(SIZE_HEADINGS)})\s*([(\[][^)\]]*[)\]])?", re.I)
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")  # but not a spreadsheet's #DIV/0! and the like
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\b", re.I)
 _STARTS_AS_NUMBER = re.compile(r"[+\u2212-]?([.,]?\d[\d.,'e+-]*|(nan|inf|infinity))(,|$)", re.I)
 
 
@@ -63,6 +68,8 @@ def read_instances(
     column
         The heading of a CSV file's sizes, if it is none of the usual ones.
     """
+    if capacity is not None:
+        check_decimal_capacity(capacity)
     file = _File(Path(path))
     match layout or ("list" if column else file.layout(capacity)):
         case "orlib":
@@ -100,11 +107,16 @@ class _File:
         lines = read_text(path, tables.MAX_BYTES).splitlines()
         if len(lines) > tables.MAX_ROWS:
             raise self.error(f"there are more lines than the limit of {tables.MAX_ROWS:,}")
+        self.lines = lines
+        self.has_header = has_header(lines[: 2 * tables.MAX_TITLE_ROWS])
         texts = (_COMMENT.sub("", line).strip(' \t\xa0,;|"\x1a') for line in lines)
         rows = [_Row(line, text) for line, text in enumerate(texts, 1) if text]
-        if not rows:
+        if not rows and not self.has_header:
             raise self.error("the file is empty")
         self.titles = list(takewhile(lambda row: row.is_text, rows))
+        worded = list(takewhile(lambda row: re.search(r"[^\W\d]{3}", row.text), rows[:50]))
+        if any(_HEADING.fullmatch(row.text) for row in worded[len(self.titles) :]):
+            self.titles = worded  # Above a heading, even "2024 orders" is a title.
         headings = [at for at, row in enumerate(self.titles) if _HEADING.fullmatch(row.text)]
         if headings and not self._has_columns():
             del self.titles[headings[-1] + 1 :]  # Text below a heading is a bad item, not a title.
@@ -113,7 +125,12 @@ class _File:
     def error(self, message: str, line: int | None = None) -> InputError:
         return InputError(message, self.path, line)
 
+    def warn(self, doubt: str) -> None:
+        warnings.warn(f"{self.path}, {doubt}", TransferWarning, stacklevel=4)
+
     def layout(self, capacity: float | None) -> str:
+        if self.has_header and not self._has_heading() and (capacity or self._has_columns()):
+            return "list"
         rows = self.rows
         widths = [len(row.cells) for row in rows[:4]]
         if widths[:1] == [1] and widths[2:3] == [3]:
@@ -214,17 +231,28 @@ class _File:
             raise self.error("a list of sizes does not say how large a bin is; give the capacity")
         if column or self._is_table():
             return self.table(capacity, column)
+        rows = self._size_cells()
+        instance = self.instance(rows, capacity, self.path.stem, self.numbers(rows, capacity))
         if self.titles and not self._has_heading():
-            line, text = self.titles[-1]
-            doubt = f"line {line}: {text!r:.40} is not a number, so it was taken for a heading"
-            warnings.warn(f"{self.path}, {doubt}", TransferWarning, stacklevel=3)
-        return self.instance(self._size_cells(), capacity, self.path.stem)
+            lines = tables.name_lines([row.line for row in self.titles])
+            text = self.titles[-1].text
+            self.warn(f"{lines}: {text!r:.40} is not a number, so it was taken for a heading")
+        elif above := [row.line for row in self.titles if has_number_cell(row.text)]:
+            self.warn(f"{tables.name_lines(above)}: the numbers above the heading are not used")
+        if hidden := [line for line, text in enumerate(self.lines, 1) if hides_numbers(text)]:
+            lines = tables.name_lines(hidden)
+            self.warn(f"{lines}: a row that starts with '#' is left out as a comment")
+        return instance
 
     def _is_table(self) -> bool:
+        if self.has_header and not self._has_heading():
+            return True
         if not self.rows:  # Every row starts with text, such as an item's name.
             return True
         if not self.titles or self._has_heading():
             return False
+        if sum(has_number_cell(row.text) for row in self.titles) > 1:
+            return True
         return len(self.rows[0].cells) > 1 or (
             self._has_columns() and any("," in row.text for row in self.rows)
         )
@@ -241,33 +269,22 @@ class _File:
             )
         if not self.titles:
             self._refuse_comma_pairs(self.rows)
+        shifted = [row for row in self.rows if self.lines[row.line - 1].lstrip()[0] in ",;|"]
+        if 0 < len(shifted) < len(self.rows):
+            raise self.error("this number is in another column than the others", shifted[0].line)
         return self.rows
 
     def table(self, capacity: float, column: str | None) -> Instance:
-        name = column or "size"
-        columns = {name: tables.Column(() if column else _SIZE_HEADINGS)}
-        columns.setdefault("count", tables.Column(_COUNT_HEADINGS, required=False))
-        table = tables.read_table(self.path, columns)
-        last = (self.rows or self.titles)[-1]
-        if _TOTAL.match(last.text):
-            raise self.error("this row seems to be a total, not an item; remove it", last.line)
-        others = [
-            repr(heading)
-            for heading, cell in table.unused.items()
-            if not (_Row(0, cell).is_text or _LABEL_HEADING.search(heading.replace("_", " ")))
-        ]
-        if others and not column:
-            warnings.warn(
-                f"{self.path}: the numbers under {', '.join(others):.200} are not used; if they "
-                "are the sizes, name that column; if they are counts, head it 'count'",
-                TransferWarning,
-                stacklevel=4,
-            )
-        rows = list(map(_Row, table.lines, table.columns.pop(name)))
-        instance = self.instance(rows, capacity, self.path.stem)
-        if "count" not in table.columns:
+        table = read_item_table(self.path, capacity, column)
+        (name, sizes), *counts = table.columns.items()
+        cells = (row[table.places[name]] for row in table.rows)
+        instance = self.instance(
+            list(map(_Row, table.lines, cells)), capacity, self.path.stem, sizes
+        )
+        instance = replace(instance, columns=own_columns(table))
+        if not counts:
             return instance
-        return self.repeated(instance, list(zip(table.lines, table.columns["count"], strict=True)))
+        return self.repeated(instance, list(zip(table.lines, counts[0][1], strict=True)))
 
     def _refuse_comma_pairs(self, rows: Sequence[_Row]) -> None:
         if all("," in row.text for row in rows):
@@ -277,8 +294,10 @@ class _File:
                 rows[0].line,
             )
 
-    def instance(self, rows: Sequence[_Row], capacity: float, name: str) -> Instance:
-        sizes = self.numbers(rows)
+    def instance(
+        self, rows: Sequence[_Row], capacity: float, name: str, sizes: list[float] | None = None
+    ) -> Instance:
+        sizes = sizes or self.numbers(rows)
         if not range_fault(capacity, np.inf):
             for size in dict.fromkeys(sizes):
                 if fault := range_fault(size, capacity):
@@ -294,23 +313,23 @@ class _File:
         if not 0 < sum(counts) <= MAX_ITEMS:
             raise self.error(f"the counts add up to {sum(counts):,}, not 1 to {MAX_ITEMS:,} items")
         self.grouped = max(counts) > 1 and len(counts) > 1
-        return replace(instance, items=np.repeat(instance.items, counts))
+        return instance._take(np.repeat(np.arange(len(counts)), counts))
 
-    def numbers(self, cells: Sequence[_Row]) -> list[float]:
+    def numbers(self, cells: Sequence[_Row], largest: float = 0) -> list[float]:
         distinct = {cell for _, cell in cells}
-        mark = tables.decimal_mark(distinct, default=".")
+        mark = decimal_mark(distinct, "." if rules_out_thousands(distinct, largest) else None)
         values: dict[str, float] = {}
         for number, (line, cell) in enumerate(cells, 1):
             if cell not in values:
                 try:
-                    values[cell] = tables.parse_number(cell, mark)
+                    values[cell] = parse_number(cell, mark)
                 except InputError as error:
                     raise self.error(f"item {number}: {error}", line) from None
         return [values[cell] for _, cell in cells]
 
     def capacity(self, line: int, cell: str) -> float:
         try:
-            return tables.parse_number(cell, tables.decimal_mark([cell], default="."))
+            return parse_number(cell, decimal_mark([cell], default="."))
         except InputError as error:
             raise self.error(f"the capacity: {error}", line) from None
 

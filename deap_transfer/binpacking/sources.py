@@ -28,7 +28,7 @@ def distribution_of(
     """Return a named distribution, or that of all the items in a file."""
     if isinstance(source, Distribution) or not is_file(source):
         distribution = as_distribution(source)
-        if capacity not in (None, distribution.capacity):
+        if capacity is not None and not np.array_equal(capacity, distribution.capacity):
             raise InputError(f"{distribution} has its own capacity; give no other")
         return distribution
     # The order does not matter here, and shuffling silences the warning about sorted items.

@@ -1,17 +1,23 @@
-"""The one reader of CSV as people save it, and the one CSV writer."""
+"""The one reader of CSV as people save it, and the one CSV writer.
+
+A row or a column of numbers is used, or a warning names it. What could be read two ways is refused.
+"""
 
 from __future__ import annotations
 
 import csv
 import io
+import math
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from deap_transfer.errors import InputError
+from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.io.files import StrPath, read_text, write_atomically
+from deap_transfer.io.numbers import decimal_mark, is_number, parse_number, rules_out_thousands
 
 MAX_BYTES = 64 * 2**20
 MAX_ROWS = 2_000_000
@@ -20,11 +26,17 @@ MAX_TITLE_ROWS = 50
 _SEPARATORS = ",;\t| "
 # Marks the end of the text, since the csv module lets an open quote swallow the rest in silence.
 _END = "\ud800"
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A spreadsheet would run such a cell as a formula, or `read_table` skip it as a comment.
+_NEEDS_ESCAPE = re.compile(r"[=+\-@\t\r]|#([\s#]|$)")
 _NO_VALUE = {"", "-", "na", "n/a", "null", "none"}
-_PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.I)
-_GROUPED_DIGITS = re.compile(r"[+-]?[1-9]\d{0,2}([,\s'\u2019]\d{3})+(\.\d*)?")
-_SWAP_MARKS = str.maketrans(",.", ".,")
+_UNIT = re.compile(
+    r"[\W_]+(in[\W_]+)?([mckd]?m[23\u00b2\u00b3]?|[mk]?g|[mc]?l|[kmg]b|t|lbs?|oz|in|inch(es)?|ft|s|min|h"
+    r"|pcs|eur|usd|(kilo|milli|centi)?(met|lit)(re|er)s?|(kilo)?grams?)\W*$"
+)
+# Numbers under these headings name a row and measure nothing.
+_ID_HEADING = re.compile(r".*\b(id|osmid|index|name|code|sku|date)|.+ (no|nr|number)|unnamed.*")
+_FIRST_ID_HEADING = re.compile(r"|no|nr|number|row|item|order|key")
+_SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A)")
 
 _Record = tuple[int, list[str]]
 
@@ -44,6 +56,10 @@ class Column(NamedTuple):
         Whether a cell may be empty. An empty cell is None.
     words
         Lower-case words that stand for a number, such as ``{"closed": math.inf}``.
+    largest
+        The largest number that makes sense. It can show that ``1.200`` is not 1200.
+    advice
+        What to tell the user if the column is missing.
     """
 
     aliases: Sequence[str] = ()
@@ -51,6 +67,8 @@ class Column(NamedTuple):
     required: bool = True
     blanks: bool = False
     words: Mapping[str, float] = {}
+    largest: float = math.inf
+    advice: str = ""
 
 
 @dataclass(frozen=True)
@@ -58,12 +76,16 @@ class Table:
     """A file's rows: ``lines[row]`` is a row's line, and ``columns[name][row]`` its value.
 
     `columns` holds only those that the file has. `unused` has the first cell of each other column,
-    by its heading.
+    by its heading. `rows` has every cell as text, `header` every heading, and `places` the position
+    in them of each of `columns`.
     """
 
     lines: list[int]
     columns: dict[str, list[Any]]
     unused: dict[str, str]
+    header: list[str]
+    rows: list[list[str]]
+    places: dict[str, int]
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """Yield each row's line and its values by column name."""
@@ -81,95 +103,147 @@ def read_table(
     """Read the named columns of a CSV file.
 
     The header is the first row that names every required column, under any separator, in any
-    letter case and order, with or without a unit in brackets. Rows above it, empty rows, comments
-    and other columns are left out. Numbers may have a decimal comma and grouped digits.
+    letter case and order, with or without a unit. Rows above it, empty rows, comments and other
+    columns are left out, with a warning if they hold numbers. A comment starts with ``#`` and a
+    space; ``#1001`` is an id. Numbers may have a decimal comma and grouped digits.
     """
-    text = read_text(path, max_bytes)
-    separator, header, places, records = _find_header(text, columns, path)
-    lines: list[int] = []
-    first: list[str] = []
-    cells: dict[str, list[str]] = {name: [] for name in places}
+    header, records = _find_header(read_text(path, max_bytes), columns, path)
+    numeric = {
+        place: columns[name] for name, place in header.places.items() if columns[name].number
+    }
+    width, too_long = len(header.cells), f"there are more rows than the limit of {max_rows:,}"
+    body: list[_Record] = []
     for line, record in records:
-        if record == header or (record[0].startswith("#") and len(record) < len(header)):
-            continue
-        if len(record) > len(header):
+        if record != header.cells:
+            body.append((line, record + [""] * (width - len(record))))
+        if len(body) > 2 * max_rows + MAX_TITLE_ROWS:  # which leaves room for comments
+            raise InputError(too_long, path, body[max_rows][0])
+    body, doubts = _without_comments(body, numeric)
+    if len(body) > max_rows:
+        raise InputError(too_long, path, body[max_rows][0])
+    for line, record in body:
+        if len(record) > width:
             raise InputError(
-                f"this row has {len(record)} cells, but the header has {len(header)}; "
-                f"put a cell that contains {separator!r} in quotes",
+                f"this row has {len(record)} cells, but the header has {width}; "
+                f"put a cell that contains {header.separator!r} in quotes",
                 path,
                 line,
             )
-        if len(lines) == max_rows:
-            raise InputError(f"there are more rows than the limit of {max_rows:,}", path, line)
-        lines.append(line)
-        first = first or record
-        for name, place in places.items():
-            cells[name].append(record[place] if place < len(record) else "")
-    if not lines:
+    if not body:
         raise InputError("there are no rows below the header", path)
 
-    numbers = (cell for name in cells if columns[name].number for cell in cells[name])
-    mark = decimal_mark(numbers, default="." if separator == "," else None)
-    values: dict[str, list[Any]] = {name: [] for name in cells}
-    for row, line in enumerate(lines):
-        for name in cells:
-            try:
-                values[name].append(_value(cells[name][row], columns[name], mark))
-            except InputError as error:
-                raise InputError(f"column {name!r}: {error}", path, line) from None
-    pairs = enumerate(zip_longest(header, first, fillvalue=""))
-    return Table(lines, values, dict(pair for place, pair in pairs if place not in places.values()))
+    lines, rows = [line for line, _ in body], [record for _, record in body]
+    values = _values(body, header, columns, path)
+    unused = [place for place in range(width) if place not in header.places.values()]
+    if above := [line for line, record in header.above if _holds_numbers(record, numeric)]:
+        doubts.append(f"{name_lines(above)}: the numbers above the header are not used")
+    for doubt in (*doubts, *_unused_numbers(header.cells, rows, unused, columns)):
+        warnings.warn(f"{path}: {doubt}", TransferWarning, stacklevel=2)
+    firsts = {header.cells[place]: rows[0][place] for place in unused}
+    return Table(lines, values, firsts, header.cells, rows, header.places)
+
+
+def name_lines(lines: Sequence[int]) -> str:
+    """Return ``line 3`` or ``lines 3, 5``, for a message."""
+    more = f" and {len(lines) - 10:,} more" if len(lines) > 10 else ""
+    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:10]))}{more}"
+
+
+def is_comment(cell: str) -> bool:
+    """Whether text starts with ``#``, other than as a spreadsheet's ``#DIV/0!`` does."""
+    return cell.startswith("#") and not _SPREADSHEET_ERROR.match(cell)
+
+
+def find_column(cells: Sequence[str], spellings: Sequence[str]) -> list[int]:
+    """Return the places of the first spelling that a header has: as it is, or else with a unit."""
+    for headings in (cells, [_UNIT.sub("", cell[:200].casefold()) for cell in cells]):
+        plain = list(map(plain_heading, headings))
+        for spelling in map(plain_heading, spellings):
+            if spelling in plain:
+                return [place for place, heading in enumerate(plain) if heading == spelling]
+    return []
+
+
+def plain_heading(cell: str) -> str:
+    """Return a heading's letters and digits in lower case, without what it has in brackets."""
+    return re.sub(r"\([^(]*\)|\[[^[]*\]|[\W_]", "", cell.casefold())
 
 
 def write_table(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write CSV atomically. Text that a spreadsheet would run as a formula gets a leading ``'``."""
+    """Write CSV atomically. Text that could pass for a formula or comment gets a leading ``'``."""
     text = io.StringIO()
     csv.writer(text).writerows(map(_as_text, row) for part in ([header], rows) for row in part)
     write_atomically(path, text.getvalue())
 
 
-def decimal_mark(cells: Iterable[str], default: str | None = None) -> str | None:
-    """Return the decimal mark that these numbers show, or None if they leave it open.
-
-    The `default` is used if no number contradicts it and none needs it to group digits.
-    """
-    shown: set[str] = set()
-    for cell in {cell for cell in cells if "." in cell or "," in cell}:
-        readings = _readings(cell)
-        if len(readings) == 1:
-            shown.update(readings)
-        elif readings and default is not None and default not in cell:
-            default = None
-    return default if not shown else shown.pop() if len(shown) == 1 else None
+def _holds_numbers(record: list[str], numeric: Mapping[int, Column]) -> bool:
+    """Whether a row has a value in a column of numbers, even behind a ``#``."""
+    cells = ((record[at].lstrip("# ").lower(), numeric[at]) for at in numeric if at < len(record))
+    return any(is_number(cell) or cell in column.words for cell, column in cells)
 
 
-def parse_number(cell: str, mark: str | None = None) -> float:
-    """Read a number as people write it. `mark` settles cases such as ``1,234``."""
-    if cell.isdecimal():
-        return float(cell)
-    readings = _readings(cell)
-    if mark in readings:
-        return readings[mark]
-    if not readings:
-        raise InputError(f"{cell!r:.40} is not a number")
-    if len(values := set(readings.values())) > 1:
-        raise InputError(
-            f"{cell!r} could mean {min(values):g} or {max(values):g}; "
-            f"write it as {max(values):g} or as {min(values):.4f}"
+def _without_comments(
+    body: list[_Record], numeric: Mapping[int, Column]
+) -> tuple[list[_Record], list[str]]:
+    """Tell comments from rows whose first cell is an id such as ``#1001``, and name the doubts."""
+    marked = {line: record for line, record in body if is_comment(record[0])}
+    filled = {line for line, record in marked.items() if _holds_numbers(record, numeric)}
+    ids: set[int] = set()
+    if 0 not in numeric:
+        ids = {line for line, record in marked.items() if re.match(r"#[^\s#]", record[0])}
+        if not ids & filled:  # If there is no other row, even "# 1001" is an id.
+            ids = filled if len(marked) == len(body) else set()
+        # Among ids, a row without its numbers is a faulty row, unless it is all prose.
+        ids = {n for n in ids if n in filled or any(marked[n][1:]) or marked[n][0][1:].isdecimal()}
+    doubts = []
+    if skipped := sorted(filled - ids):
+        doubts.append(f"{name_lines(skipped)}: a row that starts with '#' is left out as a comment")
+    if ids and len(marked) < len(body):
+        elsewhere = {cell for _, record in body for cell in record[1:]}
+        if odd := sorted(line for line in ids if marked[line][0] not in elsewhere):
+            doubts.append(
+                f"{name_lines(odd)}: {marked[odd[0]][0]!r:.40} is read as a name; "
+                "to leave a row out, put a space after the '#'"
+            )
+    return [row for row in body if row[0] not in marked or row[0] in ids], doubts
+
+
+def _unused_numbers(
+    header: list[str], rows: list[list[str]], unused: list[int], columns: Mapping[str, Column]
+) -> Iterator[str]:
+    closures = {word for c in columns.values() for word in c.words if c.words[word] == math.inf}
+    names = []
+    for place in unused:
+        words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])I[dD]$", " id", header[place])))
+        words = words[-200:].lower()
+        if _ID_HEADING.fullmatch(words) or (place == 0 and _FIRST_ID_HEADING.fullmatch(words)):
+            continue
+        cells = {row[place].lower() for row in rows} - _NO_VALUE
+        if cells and 2 * sum(is_number(cell) or cell in closures for cell in cells) >= len(cells):
+            names.append(f"{header[place]!r:.40}" if header[place] else f"column {place + 1}")
+    if names:
+        yield (
+            f"the numbers under {', '.join(names)} are not used; "
+            f"the columns that can be read are {', '.join(columns)}"
         )
-    return values.pop()
 
 
-def _readings(cell: str) -> dict[str, float]:
-    """The cell's value under each decimal mark that fits it."""
-    cell = cell.replace("\u2212", "-")
-    readings = {}
-    for mark, text in ((".", cell), (",", cell.translate(_SWAP_MARKS))):
-        if _PLAIN_NUMBER.fullmatch(text):
-            readings[mark] = float(text)
-        elif _GROUPED_DIGITS.fullmatch(text):
-            readings[mark] = float(re.sub(r"[^\d.-]", "", text))
-    return readings
+def _values(
+    body: list[_Record], header: _Header, columns: Mapping[str, Column], path: StrPath
+) -> dict[str, list[Any]]:
+    wanted = [(name, place, columns[name]) for name, place in header.places.items()]
+    numbers = {row[place] for _, place, column in wanted if column.number for _, row in body}
+    largest = max((column.largest for _, _, column in wanted if column.number), default=0)
+    point = header.separator == "," or rules_out_thousands(numbers, largest)
+    mark = decimal_mark(numbers, default="." if point else None)
+    values: dict[str, list[Any]] = {name: [] for name in header.places}
+    for line, row in body:
+        for name, place, column in wanted:
+            try:
+                values[name].append(_value(row[place], column, mark))
+            except InputError as error:
+                raise InputError(f"column {name!r}: {error}", path, line) from None
+    return values
 
 
 def _value(cell: str, column: Column, mark: str | None) -> str | float | None:
@@ -181,40 +255,56 @@ def _value(cell: str, column: Column, mark: str | None) -> str | float | None:
         raise InputError("the cell is empty")
     if column.number:
         return parse_number(cell, mark)
-    return cell[1:] if cell[0] == "'" and cell[1:].startswith(_FORMULA_STARTS) else cell
+    return cell[1:] if cell[0] == "'" and _NEEDS_ESCAPE.match(cell, 1) else cell
 
 
 def _as_text(cell: object) -> object:
-    risky = isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
+    risky = isinstance(cell, str) and _NEEDS_ESCAPE.match(cell)
     return f"'{cell}" if risky else cell
+
+
+class _Header(NamedTuple):
+    separator: str
+    cells: list[str]
+    places: dict[str, int]
+    above: list[_Record]
 
 
 def _find_header(
     text: str, columns: Mapping[str, Column], path: StrPath
-) -> tuple[str, list[str], dict[str, int], Iterator[_Record]]:
-    """Return the separator, the header, each column's place in it, and the rows below it."""
+) -> tuple[_Header, Iterator[_Record]]:
+    """Return the header and the rows below it."""
     required = [name for name, column in columns.items() if column.required]
-    nearest: tuple[int | None, list[str]] = (None, required)
+    lone = None  # A heading alone on its line may be the title above the real header.
+    misses = []
     for separator in _SEPARATORS:
-        records = _records(text, separator, path)
-        for line, record in islice(records, MAX_TITLE_ROWS + 1):
-            headings = [_heading(cell) for cell in record]
-            places = {}
-            for name, column in columns.items():
-                spellings = map(_heading, (name, *column.aliases))
-                if found := [heading for heading in spellings if heading in headings]:
-                    places[name] = headings.index(found[0])
-            missing = [name for name in required if name not in places]
-            if places and not missing:
-                for name, place in places.items():
-                    if headings.count(headings[place]) > 1:
-                        raise InputError(f"the column {name!r} is there twice", path, line)
-                return separator, record, places, records
-            if len(missing) < len(nearest[1]):
-                nearest = (line, missing)
-    if nearest[0] is None:
-        raise InputError(f"found no header row with the columns: {', '.join(required)}", path)
-    raise InputError(f"the header lacks the column {nearest[1][0]!r}", path, nearest[0])
+        if lone and separator == " ":
+            break
+        top = list(islice(_records(text, separator, path), MAX_TITLE_ROWS + 1))
+        for at, (line, cells) in enumerate(top):
+            found = {name: find_column(cells, (name, *c.aliases)) for name, c in columns.items()}
+            places = {name: matches[0] for name, matches in found.items() if matches}
+            if (missing := [name for name in required if name not in places]) or not places:
+                is_text = separator != " " and not any(map(is_number, cells))
+                misses.append((len(missing), -len(cells) * is_text, line, missing, cells))
+                continue
+            for name in (name for name in found if len(found[name]) > 1):
+                raise InputError(f"the column {name!r} is there twice", path, line)
+            below = islice(_records(text, separator, path), at + 1, None)
+            if len(cells) > 1:
+                return _Header(separator, cells, places, top[:at]), below
+            lone = lone or (_Header(separator, cells, places, top[:at]), below)
+    if lone:
+        return lone
+    _, width, line, missing, cells = min(misses, default=(0, 0, 0, required, []))
+    advice = "".join(f"; {columns[name].advice}" for name in missing if columns[name].advice)
+    has = ", ".join(f"{cell!r:.40}" for cell in cells[:20])
+    if len(missing) < len(required):
+        raise InputError(f"the header lacks the column {missing[0]!r}; it has {has}", path, line)
+    seen = f"; line {line} has {has}" if width else ""
+    raise InputError(
+        f"found no header row with the columns: {', '.join(required)}{seen}{advice}", path
+    )
 
 
 def _records(text: str, separator: str, path: StrPath) -> Iterator[_Record]:
@@ -236,7 +326,3 @@ def _records(text: str, separator: str, path: StrPath) -> Iterator[_Record]:
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"this is not CSV: {error}", path, line) from None
-
-
-def _heading(cell: str) -> str:
-    return re.sub(r"\([^(]*\)|\[[^[]*\]|[\W_]", "", cell.casefold())

@@ -98,6 +98,18 @@ def test_a_column_and_a_layout_can_be_named():
         ("1 4\n2 7\n", 10, "several numbers"),
         ("id,mass\n1,4\n2,7\n", 10, "no header row"),
         ("1\n10\n4 999999999999\n", None, "counts add up to"),
+        ("name;size\nA;1.200\nB;950\nC;1.500\n", 2000, "line 2: .*could mean 1.2 or 1200"),
+        ("name\tsize\nA\t1.200\nB\t950\n", 1000, "line 2: .*could mean 1.2 or 1200"),
+        ("1.200\n950\n1.500\n", 2000, "line 1: .*could mean 1.2 or 1200"),
+        ("size,name\n40,Box\n20,Bag\n60,Total\n", 100, "line 4: .*a total"),
+        ("name,size\nBox,40\nBag,20\nSubtotal,60\nTube,5\n", 100, "line 4: .*a total"),
+        ("name,size\nA,9\nBox,40\nBag,20\nMay total,60\nTube,5\n", 100, "line 5: .*a total"),
+        ("name,size\nTotal size (kg):,61\nBox,40\nBag,20\n", 100, "line 2: .*a total"),
+        ("part,span,qty\nrail,600,2\n", 1000, "line 1 has 'part', 'span', 'qty'.*--column"),
+        ("name,mass\nBox,40\nBag,20\n,15\n", 100, "line 1 has 'name', 'mass'.*--column"),
+        ("order,size\n#1,40\n#2,\n#3,20\n", 100, "line 3: .*empty"),
+        ("size,name\n4,a\n#DIV/0!,b\n", 100, "line 3: .*not a number"),
+        ("4\n,5\n7\n", 10, "line 2: .*another column"),
         ("size,count\n4,1.5\n", 10, "line 2: a count must be a whole number"),
     ],
 )
@@ -138,11 +150,12 @@ def test_the_classic_rules_give_funsearchs_baselines(data_dir, name, published):
     assert excess.tolist() == pytest.approx(published, abs=0.005)
 
 
-def test_numbers_that_are_left_out_are_named_unless_the_column_was_chosen():
+def test_numbers_that_are_left_out_are_named():
     text = "Parcel no,Length (cm),Mass (kg),Colour\n1,9,4,red\n2,8,7,blue\n"
     with pytest.warns(TransferWarning, match=r"numbers under 'Mass \(kg\)' are not used"):
         assert read(text, 10)[0].items.tolist() == [9, 8]
-    assert read(text, 10, column="mass")[0].items.tolist() == [4, 7]
+    with pytest.warns(TransferWarning, match=r"numbers under 'Length \(cm\)' are not used"):
+        assert read(text, 10, column="mass")[0].items.tolist() == [4, 7]
 
 
 @pytest.mark.parametrize("separator", ",;\t")
@@ -162,3 +175,68 @@ def test_a_files_distribution_warns_of_its_columns_but_not_of_its_order():
     Path("parcels.csv").write_text("length,mass\n9,4\n8,7\n")
     with pytest.warns(TransferWarning, match="numbers under 'mass' are not used"):
         distribution_of("parcels.csv", 10)
+
+
+@pytest.mark.parametrize(
+    ("text", "sizes"),
+    [
+        ("order,size,note\n#1001,40,fragile\n#1002,70,\n#1003,20,\n#1004,35,x", [40, 70, 20, 35]),
+        ("order size\n#1001 40\n#1002 70\n", [40, 70]),
+        ("order,size\n# 1001,40\n# 1002,70\n", [40, 70]),
+        ("#,size\n1,40\n2,70\n", [40, 70]),
+        ("name,size\nBox,40\nBag,20\nTube,30\n,15\n", [40, 20, 30, 15]),
+        ("name,size\nBox,40\nTotal Care Kit,20\n", [40, 20]),
+        ("2024 orders\nWeight\nname;weight\nBox;40\n# checked; twice\nBag;20\n", [40, 20]),
+    ],
+)
+def test_no_row_vanishes(text, sizes):
+    assert read(text, 100)[0].items.tolist() == sizes
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "sizes", "words"),
+    [
+        ("piece;times\n60;3\n30;2\n", {"column": "piece"}, [60, 30], "under 'times'"),
+        ("size,no,item weight\n60,,\n30,2,5\n", {}, [60, 30], "under 'no', 'item weight'"),
+        ("size,,name\n60,3,a\n30,2,b\n", {}, [60, 30], "under column 2"),
+        ("size,name\n60,a\n#50,b\n30,c\n", {}, [60, 30], "line 3: .*comment"),
+        ("name,size\na,60\n#b,50\nc,55\n", {}, [60, 50, 55], "line 3: '#b' is read as a name"),
+        ("60\n# 50\n30\n# week 12\n", {}, [60, 30], "line 2: .*comment"),
+        ("z,10\nname,size\na,60\n", {}, [60], "line 1: the numbers above the header"),
+        ("name,size\na,40\nb,20\n,60\n", {}, [40, 20, 60], "line 4 is the sum"),
+    ],
+)
+def test_the_user_is_told_of_a_doubt(text, options, sizes, words):
+    with pytest.warns(TransferWarning, match=words):
+        assert read(text, 100, **options)[0].items.tolist() == sizes
+
+
+def test_a_heading_may_end_in_a_unit_and_other_columns_follow_their_items():
+    [instance] = read("part,length_mm,qty\nrail,600,2\nbrace,300,3\n", 1000, shuffle=1)
+    pairs = sorted(zip(instance.columns["part"], instance.items.tolist(), strict=True))
+    assert pairs == [("brace", 300)] * 3 + [("rail", 600)] * 2
+    assert bp.pack(sorted(instance.items)[::-1], 1000, bp.BestFit()).n_bins == 3
+
+
+@pytest.mark.parametrize("text", ["name;size\nA;1.250\nB;2.125\n", "1.250\n2.125\n"])
+@pytest.mark.parametrize("capacity", [10, 1000])
+def test_the_capacity_can_rule_out_thousands(text, capacity):
+    assert read(text, capacity)[0].items.tolist() == [1250, 2125]
+
+
+@pytest.mark.parametrize("capacities", [[10, 20], np.array([10, 20]), (10,)])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda capacity: bp.pack([1], capacity, bp.BestFit()),
+        lambda capacity: bp.Packer(capacity, bp.BestFit()),
+        lambda capacity: bp.Instance.from_sizes([1], capacity),
+        lambda capacity: bp.Empirical([1], capacity),
+        lambda capacity: bp.problem("ubp:10,1,5", capacity=capacity),
+        lambda capacity: read("3\n10\n4\n7\n2\n", capacity),
+        lambda capacity: read("id,size\na,4\n", capacity),
+    ],
+)
+def test_a_list_of_capacities_is_refused(call, capacities):
+    with pytest.raises(InputError, match="capacity"):
+        call(capacities)

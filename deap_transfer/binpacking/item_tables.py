@@ -1,0 +1,95 @@
+"""Items in a CSV file with a header: their sizes, their counts and the user's other columns."""
+
+from __future__ import annotations
+
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from deap_transfer.errors import InputError, TransferWarning
+from deap_transfer.io import tables
+from deap_transfer.io.files import StrPath
+from deap_transfer.io.numbers import is_number
+
+SIZE_HEADINGS = ("size", "sizes", "item size", "weight", "weights", "length", "volume")
+_COUNT = tables.Column(("counts", "quantity", "qty", "demand"), required=False)
+_ADVICE = "name the column of sizes with --column (in Python, column=)"
+_TOTAL = re.compile(r"\b((grand|sub)[ -]?)?(totals?|sum|average)\b", re.I)
+
+
+def has_header(lines: Sequence[str]) -> bool:
+    """Whether a line names a column of sizes beside others, and the next row is split alike."""
+    for line, following in pairwise(line for line in lines if line.strip(' \t,;|"')):
+        for separator in ",;\t|":
+            cells = (
+                re.sub(r"\([^(]*\)|\[[^[]*\]", "", line[:2000]).rstrip(" \t,;|").split(separator)
+            )
+            if (
+                len(cells) > 1
+                and separator in following
+                and tables.find_column(cells, SIZE_HEADINGS)
+            ):
+                return True
+    return False
+
+
+def has_number_cell(text: str) -> bool:
+    """Whether a line has a number between its separators."""
+    return any(is_number(cell.strip(' "')) for cell in re.split(r"[,;|\t]", text))
+
+
+def hides_numbers(line: str) -> bool:
+    """Whether a comment could be an item: ``# 40`` or ``#A7 40``, but not ``# week 40``."""
+    if not tables.is_comment(line := line.strip(' \t"')):
+        return False
+    mark, *words = line.split()
+    return has_number_cell(line.lstrip("#")) or (mark != "#" and any(map(is_number, words)))
+
+
+def read_item_table(path: StrPath, capacity: float, column: str | None) -> tables.Table:
+    """Return a table whose first column is the sizes. A second, if any, has the counts as text."""
+    sizes = tables.Column(() if column else SIZE_HEADINGS, True, largest=capacity, advice=_ADVICE)
+    columns = {column or "size": sizes}
+    if not (column and tables.find_column([column], ("count", *_COUNT.aliases))):
+        columns["count"] = _COUNT
+    table = tables.read_table(path, columns)
+    _check_for_totals(table, path)
+    return table
+
+
+def own_columns(table: tables.Table) -> dict[str, list[str]]:
+    """Return the columns that are neither sizes nor counts, by headings that are made distinct."""
+    columns: dict[str, list[str]] = {}
+    for place, heading in enumerate(table.header):
+        if place not in table.places.values():
+            name = heading if heading and heading not in columns else f"{heading} {place + 1}"
+            columns[name if heading else f"column{name}"] = [row[place] for row in table.rows]
+    return columns
+
+
+def _check_for_totals(table: tables.Table, path: StrPath) -> None:
+    """Refuse a row that sums others. An item may still have a name such as "Total Care Kit"."""
+    sizes = next(iter(table.columns.values()))
+    sums = [0.0, *accumulate(sizes)]
+    first_at = {round(total, 6): at for at, total in reversed(list(enumerate(sums)))}
+    measures = {"", "all", "items", *map(tables.plain_heading, (*table.header, *SIZE_HEADINGS))}
+
+    def is_sum(at: int) -> bool:
+        start = first_at.get(round(sums[at] - sizes[at], 6), at)
+        return at - start > 1 or (len(sizes) > 2 and math.isclose(2 * sizes[at], sums[-1]))
+
+    for at, row in enumerate(table.rows):
+        if not _TOTAL.search(" ".join(row)):
+            continue
+        label = next(cell for cell in row if cell and not is_number(cell))
+        if is_sum(at) or (
+            _TOTAL.search(label) and tables.plain_heading(_TOTAL.sub("", label)) in measures
+        ):
+            message = "this row seems to be a total, not an item; remove it, or rename the item"
+            raise InputError(message, path, table.lines[at])
+    unnamed = table.rows[-1].count("") > table.rows[0].count("")
+    if len(sizes) > 3 - unnamed and math.isclose(sizes[-1], sums[-2]):
+        doubt = f"line {table.lines[-1]} is the sum of the sizes above it, and is packed as an item"
+        warnings.warn(f"{path}: {doubt}", TransferWarning, stacklevel=2)
