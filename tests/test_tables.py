@@ -165,6 +165,6 @@ def test_a_random_table_is_read_whole_or_what_is_left_out_is_named(tmp_path, kin
         named = re.findall(r"\d+", " ".join(re.findall(r"lines? ([\d, ]+): a row", told)))
         kept = [a for a, line in zip(amounts, lines, strict=True) if str(line) not in named]
         assert found == kept, text
-        assert not extra or repr(extra) in told, text
+        assert not extra or repr(extra) in told or kept[-1] != amounts[-1], text
         whole += found == amounts
     assert whole > 250

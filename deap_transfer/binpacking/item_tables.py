@@ -21,7 +21,9 @@ _TOTAL = re.compile(r"\b((grand|sub)[ -]?)?(totals?|sum|average)\b", re.I)
 
 def has_header(lines: Sequence[str]) -> bool:
     """Whether a line names a column of sizes beside others, and the next row is split alike."""
-    for line, following in pairwise(line for line in lines if line.strip(' \t,;|"')):
+    filled = (line for line in lines if line.strip(' \t,;|"'))
+    rows = (line for line in filled if not tables.is_comment(line) or re.search(r"[,;\t|]", line))
+    for line, following in pairwise(rows):
         for separator in ",;\t|":
             cells = (
                 re.sub(r"\([^(]*\)|\[[^[]*\]", "", line[:2000]).rstrip(" \t,;|").split(separator)

@@ -34,8 +34,8 @@ _UNIT = re.compile(
     r"|pcs|eur|usd|(kilo|milli|centi)?(met|lit)(re|er)s?|(kilo)?grams?)\W*$"
 )
 # Numbers under these headings name a row and measure nothing.
-_ID_HEADING = re.compile(r".*\b(id|osmid|index|name|code|sku|date)|.+ (no|nr|number)|unnamed.*")
-_FIRST_ID_HEADING = re.compile(r"|no|nr|number|row|item|order|key")
+_ID_HEADING = re.compile(r".*\b(id|osmid|key|index|name|code|sku|date)|.+ (no|nr|number)|unnamed.*")
+_FIRST_ID_HEADING = re.compile(r"|no|nr|number|row|item|order")
 _SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A)")
 
 _Record = tuple[int, list[str]]
