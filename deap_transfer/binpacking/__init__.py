@@ -9,8 +9,9 @@ from deap_transfer.binpacking.genetic import MatrixSettings, evolve_matrix
 from deap_transfer.binpacking.instance import Instance
 from deap_transfer.binpacking.items import UBP, Distribution, Empirical, Weibull
 from deap_transfer.binpacking.limit import fullness_limit
+from deap_transfer.binpacking.live import Packer
 from deap_transfer.binpacking.matrix import PolicyMatrix
-from deap_transfer.binpacking.packer import Packer, Packing, Policy, pack
+from deap_transfer.binpacking.packer import Packing, Policy, pack
 from deap_transfer.binpacking.plain import pack_plainly
 from deap_transfer.binpacking.readers import read_instances
 from deap_transfer.binpacking.scoring import TreePolicy, primitive_set

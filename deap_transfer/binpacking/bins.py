@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_transfer.kernel import inline
+from deap_transfer.kernel import inline, jit
 from deap_transfer.kernel.lanes import first_bit
 
 # Unsigned indices spare Numba a test for negative ones at every look-up.
@@ -19,16 +19,21 @@ NO_BIN: Any = np.uint32(2**32 - 1)
 ONE = np.uint64(1)
 ALL_BITS = np.uint64(2**64 - 1)
 
+# How many bins were opened, how many closed, and the number of the last that the limit closed.
+OPENED, CLOSED, LAST_CLOSED = range(3)
+
 
 class Bins(NamedTuple):
     """Every bin used so far. Bins are numbered as they are opened, so the oldest is the least.
 
-    A space equal to `capacity` stands for the empty bin, which is in no group.
+    A space equal to `capacity` stands for the empty bin, which is in no group. Nor is a closed bin.
     """
 
     capacity: int
-    opened: np.ndarray  # one number: how many bins there are
-    counts: np.ndarray  # by space: how many bins have it; full bins are not counted
+    max_open: int  # 0 for no limit
+    n_items: int  # in the whole stream, or 0 if the policy is not told
+    totals: np.ndarray  # indexed by OPENED, CLOSED and LAST_CLOSED
+    counts: np.ndarray  # by space: how many bins have it
     oldest: np.ndarray  # by space: the root of its heap, if it has any bins
     latest: np.ndarray  # by space: the bin that last joined its heap, or else the root
     occupied: np.ndarray  # a bit for each space whose count is above 0
@@ -38,11 +43,13 @@ class Bins(NamedTuple):
     sibling: np.ndarray  # by bin: the next child of its parent
 
     @classmethod
-    def empty(cls, capacity: int, room: int) -> Bins:
+    def empty(cls, capacity: int, room: int, max_open: int | None = None, n_items: int = 0) -> Bins:
         """Make room for `room` bins. With no room at all, bins are counted but not told apart."""
         return cls(
             capacity,
-            np.zeros(1, np.int64),
+            int(max_open or 0),
+            int(n_items),
+            np.zeros(3, np.int64),
             np.zeros(capacity + 1, np.int32),
             np.zeros(capacity + 1, np.uint32),
             np.zeros(capacity + 1, np.uint32),
@@ -112,10 +119,7 @@ def _meld_children(bins: Bins, root: int) -> int:
 
 @inline
 def take(bins: Bins, space: int) -> int:
-    """Take the oldest bin out of its group, or open the empty bin."""
-    if space == bins.capacity:
-        bins.opened[0] += 1
-        return bins.opened[0] - 1
+    """Take the oldest bin out of its group."""
     group = np.uint32(space)
     number = bins.oldest[group]
     bins.counts[group] -= 1
@@ -144,20 +148,65 @@ def put(bins: Bins, number: int, space: int) -> None:
         bins.counts[group] += 1
         bins.occupied[group >> 6] |= bit(space)
         bins.occupied_words[group >> 12] |= bit(space >> 6)
+    else:
+        bins.totals[CLOSED] += 1
+
+
+@inline
+def n_open(bins: Bins) -> int:
+    return bins.totals[OPENED] - bins.totals[CLOSED]
+
+
+@inline
+def _close_fullest(bins: Bins) -> None:
+    bins.totals[LAST_CLOSED] = take(bins, next_space(bins, 1))
+    bins.totals[CLOSED] += 1
 
 
 @inline
 def place(bins: Bins, space: int, size: int) -> int:
     """Place an item in the oldest bin that has this space, and return the bin's number."""
-    number = take(bins, space)
+    if space == bins.capacity:
+        if bins.max_open and n_open(bins) == bins.max_open:
+            _close_fullest(bins)
+        number = bins.totals[OPENED]
+        bins.totals[OPENED] += 1
+    else:
+        number = take(bins, space)
     put(bins, number, space - size)
     return number
 
 
 @inline
+def set_aside(bins: Bins, space: int, aside: int) -> int:
+    """Take a bin out of its group for now. Return it, as the new head of the list `aside`."""
+    number = take(bins, space)
+    bins.sibling[number] = aside
+    return number
+
+
+@inline
+def put_back(bins: Bins, aside: int) -> None:
+    while aside != NO_BIN:
+        number, aside = aside, bins.sibling[aside]
+        put(bins, number, bins.space[number])
+
+
+@jit
+def close(bins: Bins, number: int) -> None:
+    """Close an open bin."""
+    space, aside = np.int64(bins.space[number]), NO_BIN
+    while bins.oldest[space] != number:
+        aside = set_aside(bins, space, aside)
+    take(bins, space)
+    bins.totals[CLOSED] += 1
+    put_back(bins, aside)
+
+
+@inline
 def clear(bins: Bins) -> None:
     """Forget every bin."""
-    bins.opened[0] = 0
+    bins.totals[OPENED] = bins.totals[CLOSED] = 0
     space = next_space(bins, 1)
     while space < bins.capacity:
         bins.counts[space] = 1

@@ -36,7 +36,7 @@ class SumOfSquares(Policy):
     """Keep the numbers of bins with each space even (Csirik et al.).
 
     The item goes where it minimises the sum, over the spaces 1 to ``capacity - 1``, of the squared
-    number of bins with that space, closed bins included. Ties go to the tightest bin.
+    number of open bins with that space, however small it is. Ties go to the tightest bin.
     """
 
     def _placer(self, capacity: int, seed: Seed) -> Placer:
@@ -53,8 +53,12 @@ def _best_fit(bins: Bins, items: np.ndarray, assignment: np.ndarray) -> None:
 def _first_fit(oldest: np.ndarray, bins: Bins, items: np.ndarray, assignment: np.ndarray) -> None:
     """`oldest` is a segment tree over the spaces: each node holds the oldest bin beneath it."""
     for index, size in enumerate(items):
-        number = _oldest_from(oldest, bins.capacity, size)
-        space = bins.capacity if number == _NONE_FITS else bins.space[number]
+        while True:
+            number = _oldest_from(oldest, bins.capacity, size)
+            space = bins.capacity if number == _NONE_FITS else bins.space[number]
+            if number == _NONE_FITS or (bins.counts[space] and bins.oldest[space] == number):
+                break
+            _refresh(oldest, bins, space)  # The bin was closed since.
         assignment[index] = place(bins, space, size)
         if space < bins.capacity:
             _refresh(oldest, bins, space)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from deap_transfer.binpacking.instance import Instance
@@ -20,6 +21,8 @@ def compare(
     *,
     streams: int = 10,
     items: int = 100_000,
+    max_open: int | None = None,
+    count_known: bool = False,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Pack the same items with every policy.
@@ -30,12 +33,14 @@ def compare(
         By name.
     source
         Instances, or a distribution to draw `streams` streams of `items` items from.
+    max_open, count_known
+        As in `pack`.
 
     Returns
     -------
     pandas.DataFrame
         A row for each policy and instance: ``policy``, ``instance``, ``items``, ``bins``,
-        ``lower_bound``, and ``fullness`` and ``excess`` as shares.
+        ``lower_bound``, ``most_open``, and ``fullness`` and ``excess`` as shares.
     """
     import pandas as pd
 
@@ -43,9 +48,9 @@ def compare(
         raise InputError("give the policies by name, as in {'Best Fit': BestFit()}")
     if isinstance(source, Distribution | str):
         source = drawn(as_distribution(source), streams, items, seed)
+    packed = partial(pack, max_open=max_open, count_known=count_known, seed=seed)
     return pd.DataFrame(
-        {"policy": name}
-        | figures(instance, pack(instance.items, instance.capacity, policy, seed=seed))
+        {"policy": name} | figures(instance, packed(instance.items, instance.capacity, policy))
         for instance in ([source] if isinstance(source, Instance) else source)
         for name, policy in policies.items()
     )
@@ -71,4 +76,5 @@ def figures(instance: Instance, packing: Packing) -> dict[str, Any]:
         "lower_bound": packing.lower_bound,
         "fullness": packing.fullness,
         "excess": packing.excess,
+        "most_open": packing.most_open,
     }

@@ -67,16 +67,9 @@ class Instance:
             if not isinstance(size, Real | Decimal) or size not in exact:
                 if fault := range_fault(size, capacity):
                     raise InputError(f"item {number} ({size}) {fault}")
-                exact[size] = _decimal(size)
-        bin_size = _decimal(capacity)
-        finest = max([bin_size, *exact.values()], key=_decimal_places)
-        scale = 10 ** _decimal_places(finest)
-        if bin_size * scale > MAX_CAPACITY:
-            cause = f"in units fine enough for {finest}, " if scale > 1 else ""
-            raise InputError(
-                f"{cause}the capacity {bin_size:f} is above the limit of {MAX_CAPACITY:,} units; "
-                "round the sizes to fewer digits"
-            )
+                exact[size] = as_decimal(size)
+        bin_size = as_decimal(capacity)
+        scale = scale_for(max([bin_size, *exact.values()], key=_decimal_places), bin_size)
         whole = {size: int(value * scale) for size, value in exact.items()}
         items = np.array([whole[size] for size in given], np.int64)
         return cls(items, int(bin_size * scale), name, scale)
@@ -103,7 +96,20 @@ class Instance:
         return replace(self, items=self.items[positions], columns=columns)
 
 
-def _decimal(number: Any) -> Decimal:
+def scale_for(finest: Decimal, capacity: Decimal) -> int:
+    """Return the least power of ten that makes a size whole, unless the capacity gets too large."""
+    scale = 10 ** _decimal_places(finest)
+    if capacity * scale > MAX_CAPACITY:
+        cause = f"in units fine enough for {finest}, " if scale > 1 else ""
+        raise InputError(
+            f"{cause}the capacity {capacity:f} is above the limit of {MAX_CAPACITY:,} units; "
+            "round the sizes to fewer digits"
+        )
+    return scale
+
+
+def as_decimal(number: Any) -> Decimal:
+    """Return the decimal that a number prints as."""
     printed = number if isinstance(number, Decimal | np.floating) else float(number)
     return Decimal(str(printed)).normalize()
 

@@ -8,7 +8,17 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from deap_transfer.binpacking.bins import NO_BIN, ONE, Bins, bit, next_space, place, put, take
+from deap_transfer.binpacking.bins import (
+    NO_BIN,
+    ONE,
+    OPENED,
+    Bins,
+    bit,
+    next_space,
+    place,
+    put_back,
+    set_aside,
+)
 from deap_transfer.binpacking.items import Distribution, Seed, as_distribution, generator
 from deap_transfer.binpacking.packer import Placer, Policy
 from deap_transfer.errors import InputError, require_count, require_share
@@ -199,18 +209,10 @@ def _best_space_after(refusals: int, matrix: Columns, bins: Bins, size: int) -> 
     """Set the best bins aside. Return the next best space, and the head of a list of them."""
     aside, space = NO_BIN, _best_space(matrix, bins, size)
     while refusals and space < bins.capacity:
-        number = take(bins, space)
-        bins.sibling[number] = aside
-        aside, space = number, _best_space(matrix, bins, size)
+        aside = set_aside(bins, space, aside)
+        space = _best_space(matrix, bins, size)
         refusals -= 1
     return space, aside
-
-
-@inline
-def _put_back(bins: Bins, aside: int) -> None:
-    while aside != NO_BIN:
-        number, aside = aside, bins.sibling[aside]
-        put(bins, number, bins.space[number])
 
 
 @inline
@@ -241,8 +243,11 @@ def _place_all(
         space, aside = _best_space_after(refused, matrix, bins, size)
         if space == bins.capacity and crowd < MAX_SCORE:
             space = _most_crowded(bins, size, crowd)
+        if space == bins.capacity:  # Any bin may be the one that closes to make room.
+            put_back(bins, aside)
+            aside = NO_BIN
         assignment[index] = place(bins, space, size)
-        _put_back(bins, aside)
+        put_back(bins, aside)
 
 
 @jit
@@ -261,4 +266,4 @@ def count_bins(
     matrix = columns(scores, tightest)
     for size in items:
         place(bins, _best_space(matrix, bins, size), size)
-    return bins.opened[0]
+    return bins.totals[OPENED]

@@ -1,23 +1,23 @@
-"""Packing a stream of items with a policy, all at once or an item at a time."""
+"""Packing a stream of items with a policy."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from deap_transfer.binpacking.bins import Bins
-from deap_transfer.binpacking.items import Seed, checked_capacity, checked_items, size_fault
-from deap_transfer.errors import InputError
+from deap_transfer.binpacking.bins import OPENED, Bins
+from deap_transfer.binpacking.items import MAX_ITEMS, Seed, checked_capacity, checked_items
+from deap_transfer.errors import InputError, require_count
 
 Placer = Callable[[Bins, np.ndarray, np.ndarray], None]
 """``placer(bins, items, assignment)`` places the items in order and writes down their bins."""
 
 
 class Policy(ABC):
-    """A rule that chooses a bin for each item, knowing nothing of the items to come."""
+    """A rule that chooses a bin for each item, without seeing the items to come."""
 
     def size_range(self, capacity: int) -> tuple[int, int]:
         """The smallest and largest size that the policy can place in bins of this capacity."""
@@ -40,12 +40,36 @@ class Packing:
         Each item's bin. Bins are numbered from 0, in the order in which they were opened.
     n_bins
         How many bins were used, open ones included.
+    max_open
+        The limit on open bins, if there was one.
+    closed_early
+        For each bin that a `Packer` was told to close, how many items had come by then.
     """
 
     items: np.ndarray
     capacity: int
     assignment: np.ndarray
     n_bins: int
+    max_open: int | None = None
+    closed_early: Mapping[int, int] | None = None
+
+    @property
+    def most_open(self) -> int:
+        """The most bins that were open at once.
+
+        A bin counts from its first item until it is closed or the smallest item no longer fits it.
+        """
+        count = len(self.items)
+        first, last = np.full(self.n_bins, count), np.zeros(self.n_bins, np.int64)
+        np.minimum.at(first, self.assignment, np.arange(count))
+        np.maximum.at(last, self.assignment, np.arange(count))
+        has_room = self.capacity - self.loads >= self.items.min(initial=self.capacity)
+        ends = np.where(has_room, count, last + 1)
+        for number, time in (self.closed_early or {}).items():
+            ends[number] = min(ends[number], time)
+        open_then = np.arange(1, self.n_bins + 1) - np.searchsorted(np.sort(ends), first, "right")
+        # The limit closes the fullest bin, so it closes one with room only if all have room.
+        return int(min(open_then.max(initial=0), self.max_open or count))
 
     @property
     def loads(self) -> np.ndarray:
@@ -74,13 +98,27 @@ class Packing:
         )
 
 
-def pack(items: Iterable[int], capacity: int, policy: Policy, *, seed: Seed = 0) -> Packing:
+def pack(
+    items: Iterable[int],
+    capacity: int,
+    policy: Policy,
+    *,
+    max_open: int | None = None,
+    count_known: bool = False,
+    seed: Seed = 0,
+) -> Packing:
     """Place the items one by one, in the order given, each for good.
 
     Parameters
     ----------
     items
         Whole sizes from 1 to `capacity`. `Instance.from_sizes` scales decimal ones.
+    max_open
+        The most bins that may be open at once. A bin closes when it is full. If the policy opens a
+        bin while this many are open, the fullest of them closes first; of several, the oldest.
+    count_known
+        Whether the policy is told how many items there are. `Pretrained` and trees that read
+        ``TO_COME`` use it to fill their open bins before the end.
     seed
         For a policy that draws random numbers, as the paper's apprentice does.
 
@@ -89,69 +127,34 @@ def pack(items: Iterable[int], capacity: int, policy: Policy, *, seed: Seed = 0)
     InputError
         If an item cannot be packed. The message gives its position, counted from 1.
     """
-    sizes, capacity = checked_job(items, capacity, policy)
-    bins = Bins.empty(capacity, len(sizes))
+    sizes, capacity = checked_job(items, capacity, policy, max_open)
+    bins = Bins.empty(capacity, len(sizes), max_open, len(sizes) if count_known else 0)
     assignment = np.empty_like(sizes)
     policy._placer(capacity, seed)(bins, sizes, assignment)
-    return Packing(sizes, capacity, assignment, int(bins.opened[0]))
+    return Packing(sizes, capacity, assignment, int(bins.totals[OPENED]), max_open)
 
 
-class Packer:
-    """Pack items as they arrive. It makes the same choices as `pack`.
-
-    Examples
-    --------
-    >>> packer = Packer(10, BestFit())
-    >>> [packer.add(size) for size in (6, 7, 3)]
-    [0, 1, 1]
-    """
-
-    def __init__(self, capacity: int, policy: Policy, *, seed: Seed = 0) -> None:
-        self.capacity = checked_capacity(capacity)
-        self.policy = policy
-        self._range = _size_range(policy, self.capacity)
-        self._place = policy._placer(self.capacity, seed)
-        self._bins = Bins.empty(self.capacity, 1)
-        self._items: list[int] = []
-        self._assignment: list[int] = []
-
-    def add(self, item: int) -> int:
-        """Place an item and return the number of its bin. A refused item changes nothing."""
-        if fault := size_fault(item, self.capacity) or _policy_fault(item, *self._range):
-            shown = item.item() if isinstance(item, np.generic) else item
-            raise InputError(f"item {len(self._items) + 1} ({shown!r}) {fault}")
-        self._bins = self._bins.with_room(self.n_bins + 1)
-        chosen = np.empty(1, np.int64)
-        self._place(self._bins, np.array([item], np.int64), chosen)
-        self._items.append(int(item))
-        self._assignment.append(int(chosen[0]))
-        return self._assignment[-1]
-
-    @property
-    def n_bins(self) -> int:
-        """How many bins have been opened."""
-        return int(self._bins.opened[0])
-
-    @property
-    def packing(self) -> Packing:
-        """The packing so far."""
-        items, assignment = np.array([self._items, self._assignment], np.int64)
-        return Packing(items, self.capacity, assignment, self.n_bins)
+def check_max_open(max_open: int | None) -> None:
+    if max_open is not None:
+        require_count("max_open", max_open, most=MAX_ITEMS)
 
 
-def checked_job(items: Iterable[int], capacity: int, policy: Policy) -> tuple[np.ndarray, int]:
+def checked_job(
+    items: Iterable[int], capacity: int, policy: Policy, max_open: int | None
+) -> tuple[np.ndarray, int]:
     """Return the items and the capacity, once it is sure that the policy can pack them."""
     capacity = checked_capacity(capacity)
-    smallest, largest = _size_range(policy, capacity)
+    check_max_open(max_open)
+    smallest, largest = checked_size_range(policy, capacity)
     sizes = checked_items(items, capacity)
     if sizes.size and (sizes.min() < smallest or sizes.max() > largest):
         first = int(np.argmax((sizes < smallest) | (sizes > largest)))
-        fault = _policy_fault(sizes[first], smallest, largest)
+        fault = policy_fault(sizes[first], smallest, largest)
         raise InputError(f"item {first + 1} ({sizes[first]}) {fault}")
     return sizes, capacity
 
 
-def _size_range(policy: Policy, capacity: int) -> tuple[int, int]:
+def checked_size_range(policy: Policy, capacity: int) -> tuple[int, int]:
     if not isinstance(policy, Policy):
         raise InputError(
             "the policy must be one such as BestFit(), a PolicyMatrix, TreePolicy(tree) or "
@@ -160,7 +163,8 @@ def _size_range(policy: Policy, capacity: int) -> tuple[int, int]:
     return policy.size_range(capacity)
 
 
-def _policy_fault(size: int, smallest: int, largest: int) -> str | None:
+def policy_fault(size: int, smallest: int, largest: int) -> str | None:
+    """Say why a policy for this range of sizes cannot place an item, if it cannot."""
     if smallest <= size <= largest:
         return None
     return f"is outside the sizes that the policy was made for, {smallest} to {largest}"

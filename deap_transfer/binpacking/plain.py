@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from deap import gp
@@ -13,29 +14,44 @@ from deap_transfer.binpacking.classic import BestFit, FirstFit, SumOfSquares
 from deap_transfer.binpacking.items import Seed, generator
 from deap_transfer.binpacking.matrix import PolicyMatrix
 from deap_transfer.binpacking.packer import Packing, Policy, checked_job
-from deap_transfer.binpacking.scoring import LANGUAGE, TreePolicy
+from deap_transfer.binpacking.scoring import LANGUAGE, NO_LIMIT, TreePolicy
 from deap_transfer.kernel import FUNCTIONS
 from deap_transfer.trees.parsing import parse
+from deap_transfer.trees.walk import fold
 
 Chooser = Callable[[int, list[int], list[int]], int]
-"""``choose(size, spaces, fitting)`` returns one of the `fitting` bins; the last is empty."""
+"""``choose(size, spaces, fitting)`` returns one of the `fitting` bins; the last is empty.
+
+A closed bin has no space.
+"""
 
 
-def pack_plainly(items: Iterable[int], capacity: int, policy: Policy, *, seed: Seed = 0) -> Packing:
+def pack_plainly(
+    items: Iterable[int],
+    capacity: int,
+    policy: Policy,
+    *,
+    max_open: int | None = None,
+    count_known: bool = False,
+    seed: Seed = 0,
+) -> Packing:
     """Do what `pack` does in plain Python, thousands of times more slowly."""
-    sizes, capacity = checked_job(items, capacity, policy)
-    choose = _chooser(policy, capacity, seed)
+    sizes, capacity = checked_job(items, capacity, policy, max_open)
+    choose = _chooser(policy, max_open, len(sizes) if count_known else None, seed)
     spaces, assignment = [capacity], []
     for size in sizes.tolist():
         chosen = choose(size, spaces, [n for n, space in enumerate(spaces) if space >= size])
+        open_bins = [number for number, space in enumerate(spaces[:-1]) if space]
+        if chosen == len(spaces) - 1 and len(open_bins) == max_open:
+            spaces[min(open_bins, key=spaces.__getitem__)] = 0
         spaces[chosen] -= size
         assignment.append(chosen)
         if chosen == len(spaces) - 1:
             spaces.append(capacity)
-    return Packing(sizes, capacity, np.array(assignment, np.int64), len(spaces) - 1)
+    return Packing(sizes, capacity, np.array(assignment, np.int64), len(spaces) - 1, max_open)
 
 
-def _chooser(policy: Policy, capacity: int, seed: Seed) -> Chooser:
+def _chooser(policy: Policy, max_open: int | None, n_items: int | None, seed: Seed) -> Chooser:
     match policy:
         case FirstFit():
             return lambda size, spaces, fitting: fitting[0]
@@ -46,7 +62,7 @@ def _chooser(policy: Policy, capacity: int, seed: Seed) -> Chooser:
         case PolicyMatrix():
             return _by_matrix(policy, generator(seed))
         case TreePolicy():
-            return _by_tree(parse(policy.expression, LANGUAGE.pset), capacity)
+            return _by_tree(parse(policy.expression, LANGUAGE.pset), max_open, n_items)
     raise TypeError(f"the plain packer does not know {policy!r}")
 
 
@@ -81,12 +97,12 @@ def _by_matrix(policy: PolicyMatrix, rng: np.random.Generator) -> Chooser:
     return choose
 
 
-def _by_tree(tree: gp.PrimitiveTree, capacity: int) -> Chooser:
-    smallest = capacity
+def _by_tree(tree: gp.PrimitiveTree, max_open: int | None, n_items: int | None) -> Chooser:
+    seen: list[int] = []
 
     def choose(size: int, spaces: list[int], fitting: list[int]) -> int:
-        nonlocal smallest
-        smallest = min(smallest, size)
+        seen.append(size)
+        capacity, smallest = spaces[-1], min(seen)
         open_bins = Counter(space for space in spaces[:-1] if space >= smallest)
 
         def rank(number: int) -> tuple[float, int]:
@@ -100,6 +116,10 @@ def _by_tree(tree: gp.PrimitiveTree, capacity: int) -> Chooser:
                 "WASTE": 0 if left >= smallest else left / smallest,
                 "N_SPACE": open_bins[space],
                 "N_LEFT": open_bins[left],
+                "SEEN": len(seen),
+                "N_SIZES": len(set(seen)),
+                "TO_COME": -1 if n_items is None else n_items - len(seen),
+                "N_FREE": NO_LIMIT if max_open is None else max_open - open_bins.total(),
             }
             value = _value(tree, terminals)
             return math.inf if math.isnan(value) else value, space
@@ -110,10 +130,9 @@ def _by_tree(tree: gp.PrimitiveTree, capacity: int) -> Chooser:
 
 
 def _value(tree: gp.PrimitiveTree, terminals: dict[str, float]) -> float:
-    stack: list[float] = []
-    for node in reversed(tree):
+    def combine(node: Any, arguments: list[float]) -> float:
         if node.arity:
-            stack.append(FUNCTIONS[node.name](stack.pop(), stack.pop()))
-        else:
-            stack.append(float(terminals.get(node.value, node.value)))
-    return stack[0]
+            return FUNCTIONS[node.name](*arguments)
+        return float(terminals.get(node.value, node.value))
+
+    return fold(tree, combine)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from deap import gp
 
 from deap_transfer import kernel
-from deap_transfer.binpacking.bins import Bins, clear, next_space, place
+from deap_transfer.binpacking.bins import OPENED, Bins, clear, n_open, next_space, place
 from deap_transfer.binpacking.items import Seed
 from deap_transfer.binpacking.packer import Placer, Policy
 from deap_transfer.errors import InputError
@@ -17,9 +19,9 @@ from deap_transfer.io.files import StrPath
 from deap_transfer.kernel import Forest, Program, Varies, inline, jit
 from deap_transfer.kernel.lanes import store
 
-# Sizes are shares of the capacity, so that a tree carries over to other bins. A bin is closed once
-# its space is below the smallest item seen so far, the current one included.
-TERMINALS = {
+# Sizes are shares of the capacity, so that a tree carries over to other bins. A bin counts as open
+# while the smallest item seen so far, the current one included, fits it.
+DEFAULT_TERMINALS = {
     "ITEM": Varies.BY_DECISION,  # the item's size
     "SPACE": Varies.BY_BOTH,  # the bin's space
     "LEFT": Varies.BY_BOTH,  # its space once it has the item
@@ -29,19 +31,28 @@ TERMINALS = {
     "N_SPACE": Varies.BY_BOTH,  # how many bins have the same space, itself included; 0 if it is new
     "N_LEFT": Varies.BY_BOTH,  # how many open bins already have the space that it would be left
 }
-ITEM, SPACE, LEFT, NEW, OPEN, WASTE, N_SPACE, N_LEFT = range(len(TERMINALS))
+TERMINALS = DEFAULT_TERMINALS | {
+    "SEEN": Varies.BY_DECISION,  # how many items have come, this one included
+    "N_SIZES": Varies.BY_DECISION,  # how many different sizes they had
+    "TO_COME": Varies.BY_DECISION,  # how many items will follow, or -1 if that is not known
+    "N_FREE": Varies.BY_DECISION,  # the limit on open bins, less those open; NO_LIMIT without one
+}
+NO_LIMIT = 1e9  # Infinity would turn much of a tree's arithmetic into NaN.
+ITEM, SPACE, LEFT, NEW, OPEN, WASTE, N_SPACE, N_LEFT = range(len(DEFAULT_TERMINALS))
+SEEN, N_SIZES, TO_COME, N_FREE = range(len(DEFAULT_TERMINALS), len(TERMINALS))
 _CANDIDATE = len(TERMINALS)  # the register of each candidate's space, unscaled
 _BATCH = 128  # candidates scored at once, so that the registers' size does not depend on the bins
 LANGUAGE = kernel.Language(TERMINALS)
 
 
-def primitive_set() -> gp.PrimitiveSet:
+def primitive_set(*, extended: bool = False) -> gp.PrimitiveSet:
     """Return a new primitive set for scoring trees.
 
     It has `add`, `sub`, `mul`, protected `div`, `min` and `max`, the constant `ERC`, and the
-    arguments ITEM, SPACE, LEFT, NEW, OPEN, WASTE, N_SPACE and N_LEFT.
+    arguments ITEM, SPACE, LEFT, NEW, OPEN, WASTE, N_SPACE and N_LEFT. The `extended` set also has
+    SEEN, N_SIZES, TO_COME and N_FREE, which describe the stream and the limit on open bins.
     """
-    return kernel.arithmetic_set("packing", list(TERMINALS))
+    return kernel.arithmetic_set("packing", list(TERMINALS if extended else DEFAULT_TERMINALS))
 
 
 @dataclass(frozen=True, init=False)
@@ -75,7 +86,39 @@ class TreePolicy(Policy):
         bench = kernel.new_workbench(forest, _CANDIDATE + 1)
         registers = kernel.new_registers(bench, _BATCH)
         program = kernel.assemble(forest, 0, bench, registers)
-        return partial(_place_all, program, registers, np.array([capacity], np.int64))
+        return partial(_place_all, program, registers, History.empty(capacity))
+
+
+class History(NamedTuple):
+    """What a tree remembers of a stream."""
+
+    totals: np.ndarray  # indexed by _SMALLEST, _SEEN and _N_SIZES
+    sizes: np.ndarray  # by size: whether an item has had it
+
+    @classmethod
+    def empty(cls, capacity: int) -> History:
+        return cls(np.array([capacity, 0, 0], np.int64), np.zeros(capacity + 1, bool))
+
+
+_SMALLEST, _SEEN, _N_SIZES = range(3)
+
+
+@inline
+def _describe_stream(registers: np.ndarray, history: History, bins: Bins, size: int) -> None:
+    totals = history.totals
+    totals[_SEEN] += 1
+    totals[_N_SIZES] += not history.sizes[size]
+    history.sizes[size] = True
+    free = NO_LIMIT
+    if bins.max_open:
+        free, space = bins.max_open - n_open(bins), next_space(bins, 1)
+        while space < totals[_SMALLEST]:
+            free += bins.counts[space]
+            space = next_space(bins, space + 1)
+    store(registers, SEEN, 0, float(totals[_SEEN]))
+    store(registers, N_SIZES, 0, float(totals[_N_SIZES]))
+    store(registers, TO_COME, 0, float(max(bins.n_items - totals[_SEEN], -1)))
+    store(registers, N_FREE, 0, float(free))
 
 
 @inline
@@ -121,24 +164,47 @@ def _best_space(
 def _place_all(
     program: Program,
     registers: np.ndarray,
-    smallest: np.ndarray,
+    history: History,
     bins: Bins,
     items: np.ndarray,
     assignment: np.ndarray,
 ) -> None:
-    """`smallest` holds one number, which lasts from call to call: the smallest item so far."""
     kernel.run(program.setup, registers, 1)
     for index, size in enumerate(items):
-        smallest[0] = min(smallest[0], size)
-        space = _best_space(program, registers, bins, size, smallest[0])
+        smallest = history.totals[_SMALLEST] = min(history.totals[_SMALLEST], size)
+        if program.terminals >> SEEN:  # It reads one of the extended set's terminals.
+            _describe_stream(registers, history, bins, size)
+        space = _best_space(program, registers, bins, size, smallest)
         assignment[index] = place(bins, space, size)
 
 
-@jit
 def count_bins(
+    trees: Sequence[gp.PrimitiveTree | str],
+    streams: np.ndarray,
+    capacity: int,
+    max_open: int | None = None,
+    count_known: bool = False,
+    threads: int | None = None,
+) -> np.ndarray:
+    """Return how many bins each tree uses for each row of `streams`, as ``[tree, stream]``."""
+    forest, positions = LANGUAGE.encode(trees)
+    used = np.empty((len(forest.starts) - 1, len(streams)))
+
+    def work(*block: int) -> None:
+        bins = Bins.empty(capacity, 0, max_open, streams.shape[1] if count_known else 0)
+        _count_block(forest, streams, bins, History.empty(capacity), used, *block)
+
+    if used.size:
+        kernel.in_threads(work, len(used), len(streams), threads)
+    return used[positions]
+
+
+@jit
+def _count_block(
     forest: Forest,
     streams: np.ndarray,
     bins: Bins,
+    history: History,
     used: np.ndarray,
     first_tree: int,
     end_tree: int,
@@ -148,11 +214,13 @@ def count_bins(
     """Fill a block of ``used[tree, stream]``."""
     bench = kernel.new_workbench(forest, _CANDIDATE + 1)
     registers = kernel.new_registers(bench, _BATCH)
-    smallest, assignment = np.empty(1, np.int64), np.empty(streams.shape[1], np.int64)
+    assignment = np.empty(streams.shape[1], np.int64)
     for tree in range(first_tree, end_tree):
         program = kernel.assemble(forest, tree, bench, registers)
         for stream in range(first_stream, end_stream):
             clear(bins)
-            smallest[0] = bins.capacity
-            _place_all(program, registers, smallest, bins, streams[stream], assignment)
-            used[tree, stream] = bins.opened[0]
+            _place_all(program, registers, history, bins, streams[stream], assignment)
+            used[tree, stream] = bins.totals[OPENED]
+            history.totals[:] = bins.capacity, 0, 0
+            for size in streams[stream]:
+                history.sizes[size] = False

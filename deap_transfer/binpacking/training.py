@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from deap_transfer import kernel
-from deap_transfer.binpacking.bins import Bins
 from deap_transfer.binpacking.items import MAX_ITEMS, Distribution
-from deap_transfer.binpacking.scoring import LANGUAGE, count_bins, primitive_set
+from deap_transfer.binpacking.packer import check_max_open
+from deap_transfer.binpacking.scoring import count_bins, primitive_set
 from deap_transfer.binpacking.sources import distribution_of
 from deap_transfer.errors import require_count
 from deap_transfer.search import training
@@ -29,6 +28,9 @@ def problem(
     test_items: int | None = None,
     test_samples: int = 50,
     capacity: float | None = None,
+    max_open: int | None = None,
+    count_known: bool = False,
+    extended: bool = False,
     threads: int | None = None,
 ) -> Problem:
     """Return the problem of finding a scoring tree for streams of one distribution.
@@ -42,14 +44,19 @@ def problem(
         A `Distribution`, text such as ``"ubp:20,5,10"`` or ``"weibull:100,45,3"``, or the name of
         a file whose items are drawn from. A plain list or CSV also needs the `capacity`.
     items
-        The length of a stream. No tree is told it, but short streams favour trees that keep few
-        bins open, so train on the length that you will pack.
+        The length of a stream. Short streams favour trees that keep few bins open, so train on
+        the length that you will pack.
     test_items, test_samples
         The length, by default `items`, and the number of the test streams.
+    max_open, count_known
+        As in `pack`. Either brings in the extended primitive set.
+    extended
+        Whether to use the extended primitive set anyway, as trees from `library` need.
     threads
         By default, all cores. The result does not depend on it.
     """
     source = distribution_of(distribution, capacity)
+    check_max_open(max_open)
     test_length = items if test_items is None else test_items
     require_count("items", items, most=MAX_ITEMS)
     require_count("test_items", test_length, most=MAX_ITEMS)
@@ -57,21 +64,15 @@ def problem(
 
     def excess(trees: Trees, rng: np.random.Generator, count: int, length: int) -> np.ndarray:
         streams = source.sample(count * length, rng).reshape(count, length)
-        forest, positions = LANGUAGE.encode(trees)
-        used = np.empty((len(forest.starts) - 1, count))
-
-        def work(*block: int) -> None:
-            count_bins(forest, streams, Bins.empty(source.capacity, 0), used, *block)
-
-        if used.size:
-            kernel.in_threads(work, len(used), count, threads)
+        used = count_bins(trees, streams, source.capacity, max_open, count_known, threads)
         bound = -(-streams.sum(axis=1) // source.capacity)
-        return 100 * (used[positions] - bound) / bound
+        return 100 * (used - bound) / bound
 
     def test_costs(trees: Trees) -> np.ndarray:
         return excess(trees, sample_stream(Stream.TEST), test_samples, test_length).mean(axis=1)
 
-    return Problem(primitive_set(), partial(excess, length=items), test_costs)
+    pset = primitive_set(extended=extended or count_known or max_open is not None)
+    return Problem(pset, partial(excess, length=items), test_costs)
 
 
 def train(
@@ -79,6 +80,9 @@ def train(
     settings: Settings | None = None,
     *,
     items: int = 1_000,
+    max_open: int | None = None,
+    count_known: bool = False,
+    extended: bool = False,
     threads: int | None = None,
     **options: Any,
 ) -> training.Result:
@@ -88,5 +92,12 @@ def train(
     ``checkpoint``, single settings such as ``generations``, and so on. The default settings are
     smaller than the routing paper's, with more samples.
     """
-    task = problem(distribution, items=items, threads=threads)
+    task = problem(
+        distribution,
+        items=items,
+        max_open=max_open,
+        count_known=count_known,
+        extended=extended,
+        threads=threads,
+    )
     return training.train(task, settings or SETTINGS, **options)

@@ -11,7 +11,7 @@ from deap_transfer import InputError
 from deap_transfer import binpacking as bp
 
 CLASSIC = [bp.FirstFit(), bp.BestFit(), bp.SumOfSquares()]
-TERMINALS = bp.primitive_set().arguments
+TERMINALS = bp.primitive_set(extended=True).arguments
 
 expressions = st.recursive(
     st.sampled_from([*TERMINALS, "0.0", "0.25", "1e308"]),
@@ -49,12 +49,24 @@ def jobs(draw, kind):
     return items, capacity, policy
 
 
-def assert_all_agree(items, capacity, policy):
-    packing = bp.pack(items, capacity, policy, seed=3)
-    packer = bp.Packer(capacity, policy, seed=3)
+def assert_all_agree(items, capacity, policy, max_open=None, count_known=False):
+    options = {"max_open": max_open, "count_known": count_known, "seed": 3}
+    packing = bp.pack(items, capacity, policy, **options)
+    n_items = len(items) if count_known else None
+    packer = bp.Packer(capacity, policy, max_open=max_open, n_items=n_items, seed=3)
     assignment = packing.assignment.tolist()
-    assert [packer.add(item) for item in items] == assignment
-    assert bp.pack_plainly(items, capacity, policy, seed=3).assignment.tolist() == assignment
+    spaces, most_open = {}, 0
+    for item, number in zip(items, assignment, strict=True):
+        assert number in spaces or number == packer.n_bins
+        assert packer.add(item) == number
+        others = [n for n in spaces if n != number and n not in packer.just_closed]
+        assert len(others) < (max_open or math.inf)
+        most_open = max(most_open, 1 + sum(spaces[n] >= min(items) for n in others))
+        spaces[number] = spaces.get(number, capacity) - item
+        spaces = {n: space for n, space in spaces.items() if n not in packer.just_closed}
+        assert packer.open_bins == spaces
+    assert packing.most_open == most_open
+    assert bp.pack_plainly(items, capacity, policy, **options).assignment.tolist() == assignment
     assert packer.packing.fullness == packing.fullness
     assert len(assignment) == len(items)
     assert list(dict.fromkeys(assignment)) == list(range(packing.n_bins))
@@ -67,7 +79,72 @@ def assert_all_agree(items, capacity, policy):
 @settings(max_examples=120)
 @given(data=st.data())
 def test_the_three_packers_agree_and_no_bin_overflows(kind, data):
-    assert_all_agree(*data.draw(jobs(kind)))
+    max_open = data.draw(st.sampled_from([None, None, 1, 2, 3, 10]))
+    assert_all_agree(*data.draw(jobs(kind)), max_open, data.draw(st.booleans()))
+
+
+@pytest.mark.parametrize("terminal", ["SEEN", "N_SIZES", "TO_COME", "N_FREE"])
+def test_the_terminals_of_the_stream_decide_and_agree(terminal):
+    items = bp.UBP(30, 4, 20).sample(60)
+    # Best Fit on one side of 7.5, and Worst Fit on the other.
+    best_fit = bp.pack(items, 30, bp.BestFit(), max_open=9).assignment
+    for sign in (f"sub({terminal}, 7.5)", f"sub(7.5, {terminal})"):
+        policy = bp.TreePolicy(f"mul(LEFT, {sign})")
+        assert_all_agree(items, 30, policy, max_open=9, count_known=True)
+    assert (bp.pack(items, 30, policy, max_open=9, count_known=True).assignment != best_fit).any()
+
+
+def test_the_fullest_bin_closes_to_make_room():
+    packing = bp.pack([6, 7, 7, 5, 3, 3], 10, bp.BestFit(), max_open=3)
+    assert (packing.assignment.tolist(), packing.most_open) == ([0, 1, 2, 3, 2, 0], 3)
+    assert bp.pack([6, 7, 3, 1], 10, bp.FirstFit(), max_open=1).assignment.tolist() == [0, 1, 1, 2]
+
+
+@given(seed=st.integers(0, 10_000), max_open=st.sampled_from([None, 4]), rule=st.integers(0, 1))
+def test_a_bin_that_is_closed_by_hand_gets_nothing_more(seed, max_open, rule):
+    rng, spaces = np.random.default_rng(seed), {}
+    packer = bp.Packer(10, CLASSIC[rule], max_open=max_open)
+    for item in [*rng.choice([2, 6, 7], 30), *rng.choice([0.5, 1.25, 6], 30)]:
+        fitting = [number for number, space in spaces.items() if space >= item]
+        expected = min(fitting, key=spaces.get if rule else None, default=packer.n_bins)
+        assert packer.add(item) == expected
+        spaces[expected] = spaces.get(expected, 10) - item
+        for number in packer.just_closed:
+            del spaces[number]
+        if spaces and rng.random() < 0.2:
+            packer.close(number := rng.choice(list(spaces)))
+            del spaces[number]
+            with pytest.raises(InputError, match=f"bin {number} is not open"):
+                packer.close(number)
+        assert packer.open_bins == spaces
+
+
+def test_a_bin_that_is_closed_by_hand_no_longer_counts_as_open():
+    packer = bp.Packer(10, bp.BestFit())
+    for item in (2, 2, 2):
+        packer.close(packer.add(item))
+    assert (packer.packing.n_bins, packer.packing.most_open) == (3, 1)
+
+
+@pytest.mark.parametrize("policy", [*CLASSIC, bp.TreePolicy("add(WASTE, div(N_LEFT, N_SIZES))")])
+def test_a_packer_takes_decimal_sizes_as_they_get_finer(policy):
+    rng = np.random.default_rng(0)
+    sizes = np.concatenate([rng.uniform(1, 20, 40).round(places) for places in range(4)])
+    packer, instance = bp.Packer(31.5, policy, max_open=6), bp.Instance.from_sizes(sizes, 31.5)
+    plain = bp.pack_plainly(instance.items, instance.capacity, policy, max_open=6)
+    assert [packer.add(size) for size in sizes] == plain.assignment.tolist()
+    assert (packer.scale, packer.packing.fullness) == (1000, plain.fullness)
+    with pytest.raises(InputError, match=r"item 161 .* too many decimals"):
+        packer.add(1 / 3)
+
+
+def test_decimal_sizes_are_exact_and_suit_a_matrix_in_scaled_units(optimal):
+    packer = bp.Packer(0.3, bp.BestFit())
+    assert ([packer.add(0.1), packer.add(Decimal("0.2"))], packer.just_closed) == ([0, 0], (0,))
+    packer = bp.Packer(0.6, optimal)
+    assert [packer.add(size) for size in (0.2, 0.3, 0.3)] == [0, 1, 1]
+    with pytest.raises(InputError, match="too many decimals"):
+        packer.add(0.25)
 
 
 def test_a_tree_with_more_candidates_than_one_batch():
@@ -131,7 +208,6 @@ def test_a_capacity_of_one_and_a_half_million(policy):
         (None, "(None) is not a number"),
         (True, "(True) is not a number"),
         ([1], "([1]) is not a number"),
-        (2.5, "(2.5) is not a whole number"),
     ],
 )
 def test_a_bad_item_is_named(item, words):
@@ -156,6 +232,8 @@ def test_any_sequence_of_whole_numbers_will_do():
     [
         (lambda: bp.pack([1], 0, bp.BestFit()), "capacity must be a whole number"),
         (lambda: bp.pack([1], 10**7 + 1, bp.BestFit()), "at most 10,000,000"),
+        (lambda: bp.pack([2.5], 5, bp.BestFit()), "is not a whole number"),
+        (lambda: bp.pack([1], 5, bp.BestFit(), max_open=0), "max_open must be a whole number"),
         (lambda: bp.pack([1], 5, bp.BestFit), "such as BestFit"),
         (lambda: bp.pack(np.array(3), 5, bp.BestFit()), "a sequence of sizes"),
         (lambda: bp.TreePolicy("add(LEFT, CFH)"), "CFH"),

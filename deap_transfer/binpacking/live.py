@@ -1,0 +1,156 @@
+"""Packing items as they arrive, for a real line."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from itertools import pairwise
+
+import numpy as np
+
+from deap_transfer.binpacking.bins import LAST_CLOSED, OPENED, Bins, close
+from deap_transfer.binpacking.instance import as_decimal, scale_for
+from deap_transfer.binpacking.items import MAX_ITEMS, Seed, check_decimal_capacity, range_fault
+from deap_transfer.binpacking.matrix import PolicyMatrix
+from deap_transfer.binpacking.packer import (
+    Packing,
+    Policy,
+    check_max_open,
+    checked_size_range,
+    policy_fault,
+)
+from deap_transfer.errors import InputError, require_count
+
+
+class Packer:
+    """Pack items as they arrive. It makes the same choices as `pack`.
+
+    Parameters
+    ----------
+    capacity
+        It and the sizes may be decimal, and are added exactly: 0.1 and 0.2 fill a bin of 0.3.
+    max_open, seed
+        As in `pack`.
+    n_items
+        How many items will come, if the policy may know. Any further ones are packed all the same.
+
+    Attributes
+    ----------
+    just_closed
+        The bins that the last item closed: one to make room for its new bin, and its own if full.
+    scale
+        The power of ten that makes every size so far whole. `packing` is in these units.
+
+    Examples
+    --------
+    >>> packer = Packer(10, BestFit(), max_open=2)
+    >>> [packer.add(size) for size in (6, 7.5, 5)], packer.just_closed, packer.open_bins
+    ([0, 1, 2], (1,), {0: 4.0, 2: 5.0})
+    """
+
+    def __init__(
+        self,
+        capacity: float | Decimal,
+        policy: Policy,
+        *,
+        max_open: int | None = None,
+        n_items: int | None = None,
+        seed: Seed = 0,
+    ) -> None:
+        check_decimal_capacity(capacity)
+        check_max_open(max_open)
+        if n_items is not None:
+            require_count("n_items", n_items, least=0, most=MAX_ITEMS)
+        self._exact = as_decimal(capacity)
+        scale = scale_for(self._exact, self._exact)
+        if isinstance(policy, PolicyMatrix) and policy.distribution.capacity % self._exact == 0:
+            units = int(policy.distribution.capacity / self._exact)
+            scale = units if str(units).rstrip("0") == "1" else scale
+        self.capacity = capacity if self._exact % 1 else int(capacity)
+        self.policy, self.max_open = policy, max_open
+        self.just_closed: tuple[int, ...] = ()
+        self.scale = 1
+        self._n_items, self._seed = n_items or 0, seed
+        self._items: list[int] = []
+        self._assignment: list[int] = []
+        self._open: dict[int, None] = {}  # a set that keeps its order
+        self._closed_early: dict[int, int] = {}
+        self._bins: Bins
+        self._rescale(scale)
+
+    def add(self, item: float | Decimal) -> int:
+        """Place an item and return the number of its bin. A refused item changes nothing."""
+        try:
+            size = self._in_units(item)
+        except InputError as error:
+            shown = item.item() if isinstance(item, np.generic) else item
+            raise InputError(f"item {len(self._items) + 1} ({shown!r}) {error}") from None
+        bins: Bins = self._bins.with_room(self.n_bins + 1)
+        self._bins = bins
+        chosen = np.empty(1, np.int64)
+        self._place(bins, np.array([size], np.int64), chosen)
+        number = int(chosen[0])
+        self._items.append(size)
+        self._assignment.append(number)
+        self._open[number] = None
+        over_limit = self.max_open and len(self._open) > self.max_open
+        made_room = (int(bins.totals[LAST_CLOSED]),) if over_limit else ()
+        self.just_closed = made_room if bins.space[number] else (*made_room, number)
+        for closed in self.just_closed:
+            del self._open[closed]
+        return number
+
+    def close(self, number: int) -> None:
+        """Close an open bin, as when it is shipped. It gets no more items."""
+        require_count("the bin's number", number, least=0)
+        if number not in self._open:
+            raise InputError(f"bin {number} is not open")
+        close(self._bins, int(number))
+        del self._open[number]
+        self._closed_early[int(number)] = len(self._items)
+
+    @property
+    def open_bins(self) -> dict[int, float]:
+        """The space left in each bin that is not closed, by its number."""
+        return {number: int(self._bins.space[number]) / self.scale for number in self._open}
+
+    @property
+    def n_bins(self) -> int:
+        """How many bins have been opened."""
+        return int(self._bins.totals[OPENED])
+
+    @property
+    def packing(self) -> Packing:
+        """The packing so far."""
+        items, assignment = np.array([self._items, self._assignment], np.int64)
+        early = dict(self._closed_early)
+        return Packing(items, self._bins.capacity, assignment, self.n_bins, self.max_open, early)
+
+    def _in_units(self, item: float | Decimal) -> int:
+        if fault := range_fault(item, self.capacity if type(item) is int else np.inf):
+            raise InputError(fault)
+        size = (item if type(item) is int else as_decimal(item)) * self.scale
+        if size > self._bins.capacity:
+            raise InputError(f"is larger than the capacity, {self.capacity}")
+        if size % 1:
+            try:
+                self._rescale(scale_for(as_decimal(item), self._exact))
+            except InputError as error:
+                raise InputError(f"has too many decimals: {error}") from None
+            return self._in_units(item)
+        if fault := policy_fault(int(size), *self._range):
+            raise InputError(fault)
+        return int(size)
+
+    def _rescale(self, scale: int) -> None:
+        """Pack everything again in finer units. No policy's choices depend on the unit."""
+        capacity = int(self._exact * scale)
+        self._range = checked_size_range(self.policy, capacity)
+        self._items = [size * (scale // self.scale) for size in self._items]
+        self.scale, self._place = scale, self.policy._placer(capacity, self._seed)
+        self._bins = Bins.empty(capacity, len(self._items) + 1, self.max_open, self._n_items)
+        items = np.array(self._items, np.int64)
+        stops = [(None, 0), *self._closed_early.items(), (None, len(items))]
+        for (_, start), (number, end) in pairwise(stops):
+            self._place(self._bins, items[start:end], np.empty(end - start, np.int64))
+            if number is not None:
+                close(self._bins, number)
