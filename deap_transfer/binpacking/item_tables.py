@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-import warnings
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
-from deap_transfer.errors import InputError, TransferWarning
+from deap_transfer.errors import InputError, warn
 from deap_transfer.io import tables
 from deap_transfer.io.files import StrPath
 from deap_transfer.io.numbers import is_number
@@ -94,4 +93,4 @@ def _check_for_totals(table: tables.Table, path: StrPath) -> None:
     unnamed = table.rows[-1].count("") > table.rows[0].count("")
     if len(sizes) > 3 - unnamed and math.isclose(sizes[-1], sums[-2]):
         doubt = f"line {table.lines[-1]} is the sum of the sizes above it, and is packed as an item"
-        warnings.warn(f"{path}: {doubt}", TransferWarning, stacklevel=2)
+        warn(f"{path}: {doubt}")

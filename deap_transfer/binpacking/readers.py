@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -22,7 +21,7 @@ from deap_transfer.binpacking.item_tables import (
     read_item_table,
 )
 from deap_transfer.binpacking.items import MAX_ITEMS, check_decimal_capacity, generator, range_fault
-from deap_transfer.errors import InputError, TransferWarning
+from deap_transfer.errors import InputError, warn
 from deap_transfer.io import tables
 from deap_transfer.io.files import StrPath, read_text
 from deap_transfer.io.numbers import decimal_mark, parse_number, rules_out_thousands
@@ -89,11 +88,9 @@ def read_instances(
     in_order = sum(instance.is_sorted for instance in instances)
     if in_order or file.grouped:
         which = f" of {in_order} of its {len(instances)} instances" if len(instances) > 1 else ""
-        warnings.warn(
+        warn(
             f"{path}: the items{which} are {'sorted' if in_order else 'grouped'} by size, which "
-            "can flatter an online rule; give a seed to shuffle them",
-            TransferWarning,
-            stacklevel=2,
+            "can flatter an online rule; give a seed to shuffle them"
         )
     return instances
 
@@ -126,7 +123,7 @@ class _File:
         return InputError(message, self.path, line)
 
     def warn(self, doubt: str) -> None:
-        warnings.warn(f"{self.path}, {doubt}", TransferWarning, stacklevel=4)
+        warn(f"{self.path}, {doubt}", stacklevel=4)
 
     def layout(self, capacity: float | None) -> str:
         if self.has_header and not self._has_heading() and (capacity or self._has_columns()):

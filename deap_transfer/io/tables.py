@@ -9,13 +9,12 @@ import csv
 import io
 import math
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from deap_transfer.errors import InputError, TransferWarning
+from deap_transfer.errors import InputError, warn
 from deap_transfer.io.files import StrPath, read_text, write_atomically
 from deap_transfer.io.numbers import decimal_mark, is_number, parse_number, rules_out_thousands
 
@@ -56,6 +55,8 @@ class Column(NamedTuple):
         Whether a cell may be empty. An empty cell is None.
     words
         Lower-case words that stand for a number, such as ``{"closed": math.inf}``.
+    repeats
+        Whether the header may have it twice. The first is then read.
     largest
         The largest number that makes sense. It can show that ``1.200`` is not 1200.
     advice
@@ -67,6 +68,7 @@ class Column(NamedTuple):
     required: bool = True
     blanks: bool = False
     words: Mapping[str, float] = {}
+    repeats: bool = False
     largest: float = math.inf
     advice: str = ""
 
@@ -134,11 +136,13 @@ def read_table(
 
     lines, rows = [line for line, _ in body], [record for _, record in body]
     values = _values(body, header, columns, path)
-    unused = [place for place in range(width) if place not in header.places.values()]
+    repeated = [(name, *column.aliases) for name, column in columns.items() if column.repeats]
+    used = {*header.places.values(), *chain(*(find_column(header.cells, s) for s in repeated))}
+    unused = [place for place in range(width) if place not in used]
     if above := [line for line, record in header.above if _holds_numbers(record, numeric)]:
         doubts.append(f"{name_lines(above)}: the numbers above the header are not used")
     for doubt in (*doubts, *_unused_numbers(header.cells, rows, unused, columns)):
-        warnings.warn(f"{path}: {doubt}", TransferWarning, stacklevel=2)
+        warn(f"{path}: {doubt}")
     firsts = {header.cells[place]: rows[0][place] for place in unused}
     return Table(lines, values, firsts, header.cells, rows, header.places)
 
@@ -288,7 +292,7 @@ def _find_header(
                 is_text = separator != " " and not any(map(is_number, cells))
                 misses.append((len(missing), -len(cells) * is_text, line, missing, cells))
                 continue
-            for name in (name for name in found if len(found[name]) > 1):
+            for name in (name for name in found if found[name][1:] and not columns[name].repeats):
                 raise InputError(f"the column {name!r} is there twice", path, line)
             below = islice(_records(text, separator, path), at + 1, None)
             if len(cells) > 1:
