@@ -9,9 +9,9 @@ from typing import Any, Self
 from deap import gp
 
 from deap_transfer.archive import storage
-from deap_transfer.archive.ranking import best_first, is_usable
-from deap_transfer.archive.recording import OffspringWatch, Snapshot, read_fitness
-from deap_transfer.archive.records import Generation, Record, without_repeats
+from deap_transfer.archive.ranking import MOST_PARETO_OBJECTIVES, is_usable
+from deap_transfer.archive.recording import Key, OffspringWatch, Snapshot, read_fitness, read_keys
+from deap_transfer.archive.records import Generation, Record, best_of
 from deap_transfer.archive.target import Target
 from deap_transfer.errors import InputError, require_count, warn
 from deap_transfer.io.files import StrPath
@@ -33,20 +33,34 @@ class Archive:
         which would corrupt its order.
     keep
         Hold only this many of the latest generations.
+    key
+        Says what "best" means in place of the fitness: it takes an evaluated individual and
+        returns one number, lower for a better one. With an error for each test case, as in
+        lexicase selection, pass ``lambda individual: sum(individual.fitness.values)``.
 
     Attributes
     ----------
-    pset
-        As given. It is None after loading or unpickling: an archive stores no functions.
+    pset, key
+        As given. They are None after loading or unpickling: an archive stores no functions.
+        The numbers that `key` returned are stored.
     vocabularies
         Each primitive set's name, return type and symbols.
     """
 
+    key: Key | None = None
+
     def __init__(
-        self, pset: PrimitiveSets, halloffame: Any = None, *, keep: int | None = None
+        self,
+        pset: PrimitiveSets,
+        halloffame: Any = None,
+        *,
+        keep: int | None = None,
+        key: Key | None = None,
     ) -> None:
+        if key is not None and not callable(key):
+            raise InputError("key must be a function that takes an individual and returns a number")
         self._start(_describe(pset), keep)
-        self.pset, self.halloffame = pset, halloffame
+        self.pset, self.halloffame, self.key = pset, halloffame, key
 
     def _start(self, vocabularies: Sequence[Vocabulary], keep: int | None) -> None:
         if keep is not None:
@@ -60,9 +74,11 @@ class Archive:
         self._watch: OffspringWatch | None = None
 
     @classmethod
-    def from_population(cls, population: Iterable[Any], pset: PrimitiveSets) -> Self:
+    def from_population(
+        cls, population: Iterable[Any], pset: PrimitiveSets, *, key: Key | None = None
+    ) -> Self:
         """Make an archive of the final population of a run that has already ended."""
-        archive = cls(pset)
+        archive = cls(pset, key=key)
         archive.finish(population)
         return archive
 
@@ -115,9 +131,15 @@ class Archive:
                 f"the fitness weights changed from {self.weights} to {weights}; "
                 "record each run in an archive of its own"
             )
+        if self._generations and (self.key is None) != (self.final.keys is None):
+            raise InputError(
+                "all generations must be ranked alike; a key is not stored, so set archive.key "
+                "again before you record more"
+            )
+        keys = self.key and read_keys(self.key, individuals, fitnesses)
         trees = tuple(map(Snapshot, columns, self.vocabularies))
         names = tuple(vocabulary.name for vocabulary in self.vocabularies)
-        return Generation(number, trees, fitnesses, weights, names)
+        return Generation(number, trees, fitnesses, weights, names, keys)
 
     def _update_hall_of_fame(self, individuals: list[Any]) -> None:
         if self.halloffame is not None:
@@ -156,11 +178,23 @@ class Archive:
         fitness was measured in the same way throughout.
         """
         require_count("count", count, least=0)
+        self.warn_if_misranked()
         if generation is not None:
             return self._generation(generation).ranked(distinct=True)[:count]
-        records = [record for each in self._generations for record in each]
-        order = best_first([record.fitness for record in records], self.weights)
-        return without_repeats([records[index] for index in order])[:count]
+        return list(best_of(self._generations, count)) if self._generations and count else []
+
+    def whole_run(self, size: int | None = None) -> Archive:
+        """Return an archive whose one generation is the best distinct individuals of all.
+
+        Give it to a method that would otherwise see only the final generation, which may have lost
+        the best tree: ``FullTree(archive.whole_run())``. The default `size` is the population's.
+        """
+        require_count("size", size := len(self.final) if size is None else size)
+        merged = Archive.__new__(Archive)
+        merged._start(self.vocabularies, None)
+        merged.pset, merged._from_start = self.pset, False
+        merged._generations = [best_of(self._generations or [self.final], size)]
+        return merged
 
     def _generation(self, index: int) -> Generation:
         if index == -1:
@@ -185,7 +219,7 @@ class Archive:
         target = Target(pset, max_height=COMPILABLE_HEIGHT, rename=rename)
         population = []
         for record in self._generation(generation):
-            individual = container(target.bind_record(record))
+            individual = target.checked(container(target.bind_record(record)))
             if record.fitness and hasattr(individual, "fitness"):
                 individual.fitness.values = record.fitness
             population.append(individual)
@@ -221,6 +255,15 @@ class Archive:
                 stacklevel=3,
             )
 
+    def warn_if_misranked(self) -> None:
+        """Warn if there are too many objectives for Pareto ranking to tell good trees from bad."""
+        if len(self.weights) > MOST_PARETO_OBJECTIVES and self.final.keys is None:
+            warn(
+                f"with {len(self.weights)} objectives, Pareto ranking may put poor trees first; "
+                "say what is best, as in Archive(pset, key=lambda ind: -sum(ind.fitness.wvalues))",
+                stacklevel=3,
+            )
+
     def to_data(self) -> dict[str, Any]:
         """Return the content of the archive's file, as plain lists and dictionaries."""
         state = (self.keep, self._from_start, self._holds_offspring())
@@ -249,8 +292,8 @@ class Archive:
 
     def __getstate__(self) -> dict[str, Any]:
         # A set with a lambda in it cannot be pickled.
-        left_behind = {"pset": None, "_watch": None, "_offspring": self._holds_offspring()}
-        return self.__dict__ | left_behind
+        left_behind = dict.fromkeys(["pset", "key", "_watch"])
+        return self.__dict__ | left_behind | {"_offspring": self._holds_offspring()}
 
     def __repr__(self) -> str:
         size = f" of {len(self.final)} individuals" if self._generations else ""

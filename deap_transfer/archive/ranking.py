@@ -10,11 +10,19 @@ import numpy as np
 from deap import tools
 
 Fitness = tuple[float, ...]
+# With more, few trees dominate any other, and the fitness is most likely one error a test case.
+MOST_PARETO_OBJECTIVES = 3
 
 
 def is_usable(fitness: Fitness) -> bool:
     """Tell whether a fitness is set and free of NaN."""
     return bool(fitness) and not any(map(math.isnan, fitness))
+
+
+def total_loss(fitness: Fitness, weights: Sequence[float]) -> float:
+    """Return the weighted sum of a fitness, lower for a better one. An unusable one is infinite."""
+    loss = -sum(value * weight for value, weight in zip(fitness, weights, strict=False) if weight)
+    return loss if fitness and not math.isnan(loss) else math.inf
 
 
 def best_first(fitnesses: Sequence[Fitness], weights: Sequence[float]) -> list[int]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import accumulate, chain, pairwise
 from operator import attrgetter, iadd, is_
@@ -15,6 +16,8 @@ from deap_transfer.errors import InputError
 from deap_transfer.trees.symbols import Tree, Vocabulary, symbol_of
 
 _SLOTS = 2**14
+
+Key = Callable[[Any], float]
 
 
 class Snapshot(Sequence[Tree]):
@@ -86,6 +89,16 @@ def read_fitness(individuals: Sequence[Any]) -> tuple[tuple[Fitness, ...], tuple
     columns = (table.reshape(-1, len(weights)) / [weight or 1.0 for weight in weights]).T
     rows = zip(*columns.tolist(), strict=True)
     return tuple(rows if all(weighted) else (next(rows) if w else () for w in weighted)), weights
+
+
+def read_keys(key: Key, individuals: Sequence[Any], fitnesses: Sequence[Fitness]) -> Fitness:
+    """Return each individual's key. One that is still to be evaluated gets NaN, and ranks last."""
+    pairs = zip(individuals, fitnesses, strict=True)
+    keys = [key(each) if fitness or not any(fitnesses) else math.nan for each, fitness in pairs]
+    try:
+        return tuple(np.asarray(keys, float).reshape(len(keys)).tolist())
+    except (TypeError, ValueError):
+        raise InputError(f"key must return one number, not {keys[0]!r:.60}") from None
 
 
 class OffspringWatch:

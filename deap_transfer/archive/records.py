@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, overload
 
@@ -43,13 +43,18 @@ class Record(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Generation:
-    """One recorded generation. `number` counts from 0, dropped generations included."""
+    """One recorded generation.
+
+    `number` counts from 0, dropped generations included. `keys` holds each individual's value of
+    the archive's `key`, if it has one.
+    """
 
     number: int
     trees: tuple[Sequence[Tree], ...] = field(repr=False)  # [primitive set][individual]
     fitnesses: tuple[Fitness, ...] = field(repr=False)
     weights: tuple[float, ...]
     set_names: tuple[str, ...]
+    keys: tuple[float, ...] | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.fitnesses)
@@ -70,7 +75,7 @@ class Generation:
 
     @cached_property
     def _order(self) -> list[int]:
-        return best_first(self.fitnesses, self.weights)
+        return _best_first([self])
 
     def ranked(self, *, distinct: bool = False) -> list[Record]:
         """Return the records, best first. With `distinct`, equal trees appear once."""
@@ -80,6 +85,27 @@ class Generation:
     def at_rank(self, rank: int) -> Record:
         """Return one record by its rank; 0 is the best."""
         return self[self._order[rank]]
+
+
+def _best_first(generations: Sequence[Generation]) -> list[int]:
+    if generations[0].keys is not None:
+        return best_first([(key,) for each in generations for key in each.keys or ()], (-1.0,))
+    return best_first([f for each in generations for f in each.fitnesses], generations[0].weights)
+
+
+def best_of(generations: Sequence[Generation], count: int) -> Generation:
+    """Return the `count` best distinct individuals of several generations, as one generation."""
+    places = [(each, index) for each in generations for index in range(len(each))]
+    found: dict[tuple[Tree, ...], tuple[Generation, int]] = {}
+    for generation, index in map(places.__getitem__, _best_first(generations)):
+        if len(found) < count:
+            found.setdefault(generation[index].trees, (generation, index))
+    return replace(
+        generations[-1],
+        trees=tuple(zip(*found, strict=True)),
+        fitnesses=tuple(each.fitnesses[index] for each, index in found.values()),
+        keys=generations[-1].keys and tuple(g.keys[i] for g, i in found.values() if g.keys),
+    )
 
 
 def without_repeats(records: Sequence[Record]) -> list[Record]:

@@ -11,6 +11,7 @@ from deap_transfer.trees.symbols import Kind
 T = TypeVar("T")
 Many = Annotated[list[T], Field(fail_fast=True)]
 Index = Annotated[int, Field(ge=0)]
+Numbers = Many[float | Literal["inf", "-inf", "nan"]]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 
 
@@ -35,7 +36,8 @@ class SetData(_Model):
 class GenerationData(_Model):
     number: Index
     trees: Many[Many[Index]]
-    fitness: Many[Many[float | Literal["inf", "-inf", "nan"]]]
+    fitness: Many[Numbers]
+    keys: Numbers | None = None
 
 
 class ArchiveData(_Model):

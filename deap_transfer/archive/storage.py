@@ -51,11 +51,9 @@ def encode(content: Content) -> dict[str, Any]:
         {
             "number": generation.number,
             "trees": [trees.of(column) for column in generation.trees],
-            "fitness": [
-                [value if math.isfinite(value) else repr(value) for value in fitness]
-                for fitness in generation.fitnesses
-            ],
+            "fitness": list(map(_encode_numbers, generation.fitnesses)),
         }
+        | ({"keys": _encode_numbers(generation.keys)} if generation.keys else {})
         for generation in content.generations
     ]
     rows = [symbols.of(tree) for tree in trees]
@@ -77,6 +75,10 @@ def encode(content: Content) -> dict[str, Any]:
         "trees": rows,
         "generations": generations,
     }
+
+
+def _encode_numbers(values: Sequence[float]) -> list[float | str]:
+    return [value if math.isfinite(value) else repr(value) for value in values]
 
 
 def _encode_set(vocabulary: Vocabulary, symbols: _Numbering) -> dict[str, Any]:
@@ -107,6 +109,8 @@ def decode(data: Any) -> Content:
         raise InputError("the content is damaged: it refers to a missing symbol or tree") from None
     if any(earlier.number >= later.number for earlier, later in pairwise(generations)):
         raise InputError("the content is damaged: its generations are out of order")
+    if len({each.keys is None for each in generations}) > 1:
+        raise InputError("the content is damaged: only some of its generations have keys")
     return Content(vocabularies, generations, stored.keep, stored.from_start, stored.offspring)
 
 
@@ -138,6 +142,7 @@ def _decode_generation(
     if (
         not data.fitness
         or [len(column) for column in data.trees] != [len(data.fitness)] * len(names)
+        or (data.keys is not None and len(data.keys) != len(data.fitness))
         or not set(map(len, data.fitness)) <= {0, len(weights)}
     ):
         raise InputError(
@@ -145,7 +150,8 @@ def _decode_generation(
         )
     columns = tuple(tuple(map(trees.__getitem__, column)) for column in data.trees)
     fitnesses = tuple([tuple(map(float, fitness)) for fitness in data.fitness])
-    return Generation(data.number, columns, fitnesses, weights, names)
+    keys = None if data.keys is None else tuple(map(float, data.keys))
+    return Generation(data.number, columns, fitnesses, weights, names, keys)
 
 
 def _check_trees(rows: list[list[int]], symbols: list[Symbol]) -> list[Symbol]:

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 from deap import gp
 
+from deap_transfer.archive.provenance import Origin, TransferLog
 from deap_transfer.archive.ranking import Fitness
 from deap_transfer.archive.records import Record
+from deap_transfer.archive.renaming import resolve
 from deap_transfer.errors import InputError, require_count, warn
 from deap_transfer.trees import constants
 from deap_transfer.trees.grammar import (
@@ -23,7 +25,9 @@ from deap_transfer.trees.grammar import (
     completable,
     constant_option,
 )
+from deap_transfer.trees.parsing import Renamed
 from deap_transfer.trees.symbols import COMPILABLE_HEIGHT, Symbol, Tree, type_name
+from deap_transfer.trees.walk import depths
 
 REGROWN_HEIGHT = 2
 
@@ -43,7 +47,7 @@ class Target:
     max_height
         The height limit. It never exceeds 190, since much taller trees do not compile.
     rename
-        Maps names in the source to names in `pset`.
+        Maps a name in the source to a name in `pset`, or a terminal to an expression.
     evaluate
         Takes a list of trees and returns the fitness values of each.
     weights
@@ -54,6 +58,8 @@ class Target:
     parts
         A target for each tree of an individual: just this one, unless `pset` is a list.
         In that case the other attributes are those of the main tree.
+    log
+        What has happened to the source's trees so far, for the report of `init_population`.
     """
 
     def __init__(
@@ -81,9 +87,14 @@ class Target:
         self.has_parts = isinstance(pset, list | tuple)
         self.parts = [self]
         if self.has_parts:
-            self.parts = [Target(each, max_height=max_height, rename=rename) for each in sets]
-            for index, part in enumerate(self.parts):
-                part.index = index
+            self.parts = [Target(each, max_height=max_height) for each in sets]
+        renamed = resolve(self.rename, [part.grammar for part in self.parts])
+        self.renamed: Renamed = renamed[0]
+        self.log = TransferLog()
+        for index, part in enumerate(self.parts):
+            part.index, part.renamed = index, renamed[index]
+            part.rename, part.log = self.rename, self.log
+        self._source_trees = 1
         self.lost: dict[str, None] = {}
         self._choices: dict[Symbol, list[Option]] = {}
         if self.grammar.lowest(self.type_) > self.max_height:
@@ -94,6 +105,7 @@ class Target:
 
     def slot(self, set_names: Sequence[str]) -> int | None:
         """Tell which tree of a source individual is meant for this set: by name, else by place."""
+        self._source_trees = len(set_names)
         if self.index < len(set_names) and set_names[self.index] == self.pset.name:
             return self.index
         if self.pset.name in set_names:
@@ -125,11 +137,14 @@ class Target:
 
     def _match(self, symbol: Symbol) -> list[Option]:
         kind = "terminal" if symbol.kind == "constant" else symbol.kind
-        options = [
-            option
-            for option in self.grammar.by_name.get(self.rename.get(symbol.name, symbol.name), [])
-            if option.symbol.kind == kind and option.symbol.arity == symbol.arity
-        ]
+        named = self.renamed.get(symbol.name) or self.grammar.by_name.get(symbol.name, [])
+        options = [o for o in named if o.symbol.kind == kind and o.symbol.arity == symbol.arity]
+        if symbol.name in self.renamed and not symbol.arity:
+            options += [each for each in named if isinstance(each.node, list)]
+        if kind == "ephemeral" and not options:
+            options = [
+                o for o in self.grammar.ephemerals if _alike(symbol.returns, o.symbol.returns)
+            ]
         if symbol.kind == "constant":
             value = constants.read(symbol.name)
             options += [
@@ -144,9 +159,18 @@ class Target:
         """Tell whether a tree is low enough, and is not known to return the wrong type."""
         room = self.max_height if room is None else room
         options = self.choices(tree[0])
-        if options and not any(issubclass(each.ret, type_ or self.type_) for each in options):
-            return False
-        return len(tree) <= room or tree.height <= room
+        typed = not options or any(issubclass(each.ret, type_ or self.type_) for each in options)
+        accepted = typed and self._height(tree, room) <= room
+        if not accepted:
+            self.log.dropped.add(tree)
+        return accepted
+
+    def _height(self, tree: Tree, room: int) -> float:
+        """Return a tree's height once its terminals are renamed, or else a bound within `room`."""
+        added = {n: o[0].height for n, o in self.renamed.items() if isinstance(o[0].node, list)}
+        if added:
+            return max(d + added.get(s.name, 0) for s, d in zip(tree, depths(tree), strict=True))
+        return len(tree) if len(tree) <= room else tree.height
 
     def bind(
         self, tree: Tree, type_: type | None = None, room: int | None = None
@@ -168,7 +192,7 @@ class Target:
             required, room = pending.pop()
             for option in choices[index]:
                 if option.height <= room and issubclass(option.ret, required):
-                    nodes.append(option.make(tree[index]))
+                    nodes += option.nodes(tree[index])
                     if option.args:
                         pending += [(arg, room - 1) for arg in reversed(option.args)]
                     elif tree[index].kind == "ephemeral" and tree[index].value is None:
@@ -178,6 +202,7 @@ class Target:
             else:
                 if not any(issubclass(each.ret, required) for each in choices[index]):
                     self.lost[str(tree[index].generic)[:60]] = None
+                self.log.repaired.add(tree)
                 gone = tree.subtree(index)
                 nodes += self.grammar.grow(required, min(gone.height, room, REGROWN_HEIGHT))
                 index += len(gone)
@@ -186,7 +211,8 @@ class Target:
     def bind_record(self, record: Record) -> Seed:
         """Bind a whole individual, so that a main tree stays with its own ADFs."""
         pairs = ((part, part.tree_of(record)) for part in self.parts)
-        return self.join([part.bind(tree) if tree else part.grow() for part, tree in pairs])
+        seed = self.join([part.bind(tree) if tree else part.grow() for part, tree in pairs])
+        return self.credit(seed, Origin.of(record))
 
     def bind_records(self, records: Iterable[Record], count: int) -> Iterator[Seed]:
         """Bind the first `count` individuals whose trees are all accepted."""
@@ -204,6 +230,24 @@ class Target:
         """Turn what a method yields into a tree for each part."""
         return list(seed) if self.has_parts else [seed]
 
+    def credit(self, seed: Seed, origin: Origin) -> Seed:
+        """Note where a seed came from, if a report is wanted, and return the seed."""
+        if self.log.origins is not None:
+            self.log.origins.setdefault(self.key(seed), origin)
+        return seed
+
+    def checked(self, individual: Any) -> Any:
+        """Return an individual of the user's class, unless that class does not suit the sets."""
+        is_tree = isinstance(individual, gp.PrimitiveTree)
+        if self.has_parts and is_tree:
+            raise InputError("this class holds one tree, so pass one primitive set, not a list")
+        if self._source_trees > 1 and not self.has_parts and not is_tree:
+            raise InputError(
+                f"the source's individuals hold {self._source_trees} trees and this class is no "
+                "tree, so pass a list with the primitive set of each, such as [pset, pset]"
+            )
+        return individual
+
     def key(self, seed: Seed) -> tuple[str, ...]:
         """Return a value that equal trees share."""
         return tuple(map(str, self.split(seed)))
@@ -217,7 +261,8 @@ class Target:
         """Score trees on the target in one call to the evaluator, equal trees once."""
         keys = list(map(self.key, seeds))
         distinct = dict(zip(keys, seeds, strict=True))
-        scores = self.evaluate(list(distinct.values())) if self.evaluate and seeds else ()
+        scores = list(self.evaluate(list(distinct.values()))) if self.evaluate and seeds else []
+        self.log.evaluations += len(scores)
         fitness = [tuple(np.asarray(score, float).ravel().tolist()) for score in scores]
         if [len(each) for each in fitness] != [len(self.weights)] * len(distinct):
             raise InputError(f"the evaluator must return {len(self.weights)} value(s) a tree")
@@ -237,7 +282,8 @@ class Target:
             return
         names = ", ".join(lost[:50]) + (f" and {len(lost) - 50} more" if len(lost) > 50 else "")
         advice = "if they have other names there, pass rename={'old': 'new'} in Python"
-        if not any(any(part._choices.values()) for part in self.parts):
+        matches = (pair for part in self.parts for pair in part._choices.items())
+        if not any(o and (s.kind != "ephemeral" or s.name == o[0].symbol.name) for s, o in matches):
             raise InputError(
                 f"nothing can be transferred: the target's primitive set lacks {names}; {advice}"
             )
@@ -246,3 +292,9 @@ class Target:
             f"their place; {advice}",
             stacklevel=3,
         )
+
+
+def _alike(source_type: str, target_type: str) -> bool:
+    """Tell whether the constants of one type may serve as those of another."""
+    types = (source_type, target_type)
+    return source_type == target_type or "object" in types or types == ("int", "float")

@@ -1,5 +1,6 @@
 """Transfer methods: each turns a recorded run into trees for another."""
 
+from deap_transfer.methods.auto import Auto
 from deap_transfer.methods.base import Method
 from deap_transfer.methods.best_gen import BestGen
 from deap_transfer.methods.code_fragments import CodeFragments
@@ -9,6 +10,7 @@ from deap_transfer.methods.expressions import Expressions
 from deap_transfer.methods.feature_weights import FeatureWeights
 from deap_transfer.methods.frequent_sub import FrequentSub
 from deap_transfer.methods.full_tree import FullTree
+from deap_transfer.methods.graft import Graft
 from deap_transfer.methods.gtl import GTL
 from deap_transfer.methods.names import (
     check_method,
@@ -19,11 +21,13 @@ from deap_transfer.methods.names import (
 )
 from deap_transfer.methods.ppt import PPT
 from deap_transfer.methods.screened import Screened
+from deap_transfer.methods.sources import load_source
 from deap_transfer.methods.sub_tree import SubTree
 
 __all__ = [
     "GTL",
     "PPT",
+    "Auto",
     "BestGen",
     "CodeFragments",
     "CommonSubtrees",
@@ -32,10 +36,12 @@ __all__ = [
     "FeatureWeights",
     "FrequentSub",
     "FullTree",
+    "Graft",
     "Method",
     "Screened",
     "SubTree",
     "check_method",
+    "load_source",
     "make_method",
     "method_names",
     "needs_history",

@@ -38,7 +38,31 @@ def require_method(method: Any) -> Method:
     return method
 
 
-class TreeByTree(ABC):
+class Learner:
+    """What `train` and `retrain` need to know of the runs that a method has learned from.
+
+    Attributes
+    ----------
+    maximised
+        Whether any of them maximised its fitness.
+    champions
+        The best final individual of each.
+    """
+
+    maximised = False
+    champions: Sequence[Record] = ()
+
+    def __init__(self, source: Source | Method) -> None:
+        if callable(source):
+            self.maximised = getattr(source, "maximised", False)
+            self.champions = getattr(source, "champions", ())
+        else:
+            runs = [each for each in _listed(source) if getattr(each, "is_run", True)]
+            self.maximised = any(weight > 0 for each in runs for weight in each.weights[:1])
+            self.champions = [each.final.at_rank(0) for each in runs]
+
+
+class TreeByTree(Learner, ABC):
     """A method that makes each tree of an ADF individual on its own."""
 
     fraction = 0.5
@@ -62,16 +86,25 @@ def join_columns(
         yield target.join([tree or part.grow() for part, tree in pairs])
 
 
-def archives_of(source: Source) -> list[Archive]:
-    """Check that a source is one archive or several, none of them empty."""
+def _listed(source: Source) -> list[Archive]:
     archives: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
     if not archives or not all(isinstance(archive, Archive) for archive in archives):
         raise InputError(
             "a method learns from an Archive or a list of them; read a file with Archive.load"
         )
-    for archive in archives:
+    return archives
+
+
+def archives_of(source: Source, *, pareto: bool = True) -> list[Archive]:
+    """Check that a source is one archive or several, none of them empty.
+
+    `pareto` is False for a caller that ranks many objectives in a way of its own.
+    """
+    for archive in (archives := _listed(source)):
         archive.final  # noqa: B018 - raises if the archive is empty
         archive.warn_if_unfinished()
+        if pareto:
+            archive.warn_if_misranked()
     return archives
 
 

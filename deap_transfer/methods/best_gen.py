@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from deap_transfer.archive.target import Seed, Target
 from deap_transfer.errors import require_count
-from deap_transfer.methods.base import Source, history
+from deap_transfer.methods.base import Learner, Source, history
 
 
-class BestGen:
+class BestGen(Learner):
     """Hand over the `k` best trees of every generation (Dinh, Chu and Nguyen, 2015).
 
     The best tree of each generation comes first, from the last generation backwards, then the
@@ -27,6 +27,7 @@ class BestGen:
     needs_history = True
 
     def __init__(self, archive: Source, k: int | None = None) -> None:
+        super().__init__(archive)
         if k is not None:
             require_count("k", k)
         self._generations = history(archive, "BestGen")

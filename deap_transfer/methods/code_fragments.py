@@ -32,6 +32,7 @@ class CodeFragments(TreeByTree):
     generative = True
 
     def __init__(self, archive: Source, probability: float = 0.5, height: int = 3) -> None:
+        super().__init__(archive)
         require_share("probability", probability)
         require_count("height", height, least=0, most=17)
         self.probability, self.height = probability, height

@@ -66,6 +66,7 @@ class CommonSubtrees(TreeByTree):
     """
 
     def __init__(self, archive: Source, primitives: int = 5, max_size: int = 15) -> None:
+        super().__init__(archive)
         require_count("primitives", primitives)
         require_count("max_size", max_size, least=3, most=200)
         self.primitives, self.max_size = primitives, max_size

@@ -14,7 +14,7 @@ from deap_transfer.archive.ranking import Fitness, best_first
 from deap_transfer.archive.records import without_repeats
 from deap_transfer.archive.target import Seed, Target
 from deap_transfer.errors import require_count, warn
-from deap_transfer.methods.base import Source, better_half, join_columns
+from deap_transfer.methods.base import Learner, Source, better_half, join_columns
 from deap_transfer.methods.seeds import adopt
 from deap_transfer.trees.grammar import Node, constant_option
 from deap_transfer.trees.symbols import COMPILABLE_HEIGHT
@@ -32,7 +32,7 @@ class _Ablation(NamedTuple):
     without: Seed
 
 
-class ContribSub:
+class ContribSub(Learner):
     """Rank subtrees by the fitness that their trees lose when the constant 1 replaces them.
 
     After Ardeh, Mei and Zhang. Losses are summed over every occurrence, so frequent subtrees
@@ -50,6 +50,7 @@ class ContribSub:
     fraction = 0.5
 
     def __init__(self, archive: Source, sample_size: int = 50) -> None:
+        super().__init__(archive)
         require_count("sample_size", sample_size)
         records = better_half(archive)
         copies = Counter(record.trees for record in records)

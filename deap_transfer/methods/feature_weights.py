@@ -31,6 +31,7 @@ class FeatureWeights(TreeByTree):
     generative = True
 
     def __init__(self, archive: Source, height: int = 4) -> None:
+        super().__init__(archive)
         require_count("height", height, least=0, most=17)
         self.height = height
         self._records = better_half(archive)
@@ -40,7 +41,10 @@ class FeatureWeights(TreeByTree):
         leaves = Counter(symbol.generic for tree in trees for symbol in tree if not symbol.arity)
         weights: Counter[Option] = Counter()
         for symbol, occurrences in leaves.items():
-            weights.update(dict.fromkeys(target.choices(symbol)[:1], occurrences))
+            for option in target.choices(symbol)[:1]:
+                nodes = option.node if isinstance(option.node, list) else []  # of an expression
+                used = [target.grammar.by_identity.get(id(node), option) for node in nodes]
+                weights.update(dict.fromkeys([option, *used], occurrences))
 
         def pick_leaf(options: Sequence[Option]) -> Option:
             shares = [weights[option] for option in options]

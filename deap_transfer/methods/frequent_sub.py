@@ -33,6 +33,7 @@ class FrequentSub(TreeByTree):
     """
 
     def __init__(self, archive: Source, scope: str = "whole") -> None:
+        super().__init__(archive)
         if scope not in _SCOPES:
             raise InputError(f"scope must be one of {', '.join(_SCOPES)}, not {scope!r}")
         self.scope = scope

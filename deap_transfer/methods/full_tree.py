@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from deap_transfer.archive.target import Seed, Target
-from deap_transfer.methods.base import Source, final_ranking
+from deap_transfer.methods.base import Learner, Source, final_ranking
 
 
-class FullTree:
+class FullTree(Learner):
     """Hand over the best trees of the final generation (Dinh, Chu and Nguyen, 2015).
 
     A tree that is too tall for the target gives its place to the next best.
@@ -22,6 +22,7 @@ class FullTree:
     fraction = 0.5
 
     def __init__(self, archive: Source) -> None:
+        super().__init__(archive)
         self._records = final_ranking(archive)
 
     def __call__(self, target: Target, count: int) -> Iterator[Seed]:

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import chain
 
 from deap_transfer.archive.target import Seed, Target
-from deap_transfer.methods.base import Source, history
+from deap_transfer.methods.base import Learner, Source, history
 
 
-class GTL:
+class GTL(Learner):
     """Draw at random from the best and the median tree of every generation.
 
     After Kocer and Arslan (2010), who fill 30% of the population in this way.
@@ -26,6 +26,7 @@ class GTL:
     needs_history = True
 
     def __init__(self, archive: Source) -> None:
+        super().__init__(archive)
         self._pool = [
             generation.at_rank(rank)
             for generation in history(archive, "GTL")

@@ -8,11 +8,13 @@ from typing import Any
 
 from deap import gp, tools
 
+from deap_transfer.archive.provenance import RANDOM, Origin, SeedReport
 from deap_transfer.archive.target import Evaluator, Seed, Target
 from deap_transfer.errors import InputError, require_count, require_share, warn
 from deap_transfer.methods.base import Method, require_method
 from deap_transfer.methods.seeds import adopt, seeds_from
 from deap_transfer.trees.grammar import PrimitiveSets
+from deap_transfer.trees.randomness import seeded
 
 Fallback = Callable[[], Any]
 _TRIES = 32  # how many trees `unique` looks at for each that it needs
@@ -31,6 +33,7 @@ def init_population(
     evaluate: Callable[[Any], Sequence[float]] | None = None,
     evaluate_batch: Evaluator | None = None,
     unique: bool = False,
+    on_report: Callable[[SeedReport], object] | None = None,
 ) -> list[Any]:
     """Return `n` new individuals: first the transferred ones, then random ones.
 
@@ -39,7 +42,7 @@ def init_population(
     container
         The individual's class, such as ``creator.Individual``.
     method
-        A transfer method, such as ``PPT(archive)``. None transfers nothing.
+        A transfer method, such as ``Auto(archive)``. None transfers nothing.
     pset
         The primitive set of the new run, or a list of them for ADF individuals.
     n
@@ -53,13 +56,18 @@ def init_population(
     max_height
         No tree is taller than this. A leaf has height 0.
     rename
-        Maps names in the source to names in `pset`.
+        Maps a name in the source to a name in `pset`, or a terminal to an expression, as in
+        ``{"celsius": "(fahrenheit - 32) / 1.8"}``.
     evaluate
-        Scores one individual, like ``toolbox.evaluate``. `Screened` and `ContribSub` need it.
+        Scores one individual, like ``toolbox.evaluate``. `Auto` does better with it, and
+        `Screened` and `ContribSub` need it.
     evaluate_batch
         Scores a list of individuals in one call, in place of `evaluate`.
     unique
         Leave out duplicates, for as long as other trees can be found.
+    on_report
+        Is called with a `SeedReport` of where each individual came from: try ``print``. With an
+        evaluator, the report has scores too, at `n` evaluations unless the method is `Auto`.
 
     Returns
     -------
@@ -74,6 +82,8 @@ def init_population(
     share = getattr(method, "fraction", 0.5) if fraction is None else fraction
     require_share("fraction", share)
     target = Target(pset, max_height=max_height, rename=rename)
+    if on_report is not None:
+        target.log.origins = {}
     builder = _Builder(container, target, fallback)
     if evaluate_batch is not None:
         builder.set_evaluator(evaluate_batch)
@@ -83,8 +93,9 @@ def init_population(
     seen: set[Hashable] | None = set() if unique else None
     count = 0 if method is None else round(share * n)
     seeds = _transfer(method, target, count, seen) if method is not None and count else []
+    transferred = len(seeds)
     target.report()
-    if count and not seeds:
+    if count and not seeds and not target.log.stood_aside:
         warn(
             "the method found no tree of the right type within "
             f"max_height={max_height}, so the whole population is random"
@@ -98,7 +109,32 @@ def init_population(
             message = f"only {len(seeds)} distinct trees were found, so the rest are repeats"
             warn(message)
     seeds += [builder.random_seed() for _ in range(n - len(seeds))]
+    if on_report is not None:
+        on_report(_report(method, target, seeds, transferred))
     return [builder.individual(seed) for seed in seeds]
+
+
+def _report(
+    method: Method | None, target: Target, seeds: list[Seed], transferred: int
+) -> SeedReport:
+    log, known = target.log, target.log.origins or {}
+    unnoted = Origin(getattr(method, "__name__", type(method).__name__))
+    origins = [known.get(target.key(seed), unnoted) for seed in seeds[:transferred]]
+    origins += [RANDOM] * (len(seeds) - transferred)
+    evaluations = log.evaluations
+    if target.evaluate is not None and not log.scores:
+        with seeded(0):  # asking for a report must not change the run
+            log.scores += zip(origins, target.fitness_of(seeds), strict=True)
+    return SeedReport(
+        origins=tuple(origins),
+        scores=tuple(log.scores),
+        weights=target.weights,
+        repaired=len(log.repaired),
+        dropped=len(log.dropped),
+        lost=tuple(sorted({name for part in target.parts for name in part.lost})),
+        evaluations=evaluations,
+        stood_aside=log.stood_aside,
+    )
 
 
 def _transfer(method: Method, target: Target, count: int, seen: set[Hashable] | None) -> list[Seed]:
@@ -152,7 +188,7 @@ class _Builder:
     def individual(self, seed: Seed) -> Any:
         if self._target.has_parts:
             seed = [wrap(tree) for wrap, tree in zip(self._classes, seed, strict=True)]
-        return self._container(seed)
+        return self._target.checked(self._container(seed))
 
     def set_evaluator(self, evaluate: Evaluator) -> None:
         """Give the target an evaluator of bare trees, and the weights that go with it."""

@@ -70,6 +70,7 @@ class PPT(TreeByTree):
         condition_on_parent: bool = False,
         keep_constants: bool = False,
     ) -> None:
+        super().__init__(archive)
         if sample_size is not None:
             require_count("sample_size", sample_size)
         if tournament_size is not None:

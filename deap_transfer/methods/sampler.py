@@ -23,7 +23,7 @@ _Place = tuple[int | None, Context, type, int]
 
 
 class _Choice(NamedTuple):
-    node: Node | None  # None for a constant, which is made anew each time
+    node: Node | None  # None for a constant or an expression, which is made anew each time
     option: Option
     source: Symbol | None  # supplies an ephemeral's value
     below: list[_Table]  # last child first
@@ -59,7 +59,10 @@ class Sampler:
                 self._fill(table)
             index = bisect(table.cumulative, random.random() * table.total)
             node, option, source, below = table.choices[index]
-            nodes.append(node or option.make(source))
+            if node:
+                nodes.append(node)
+            else:
+                nodes += option.nodes(source)
             pending += below
         return nodes
 

@@ -8,12 +8,12 @@ from deap_transfer.archive import Archive
 from deap_transfer.archive.ranking import best_first
 from deap_transfer.archive.target import Seed, Target
 from deap_transfer.errors import require_count
-from deap_transfer.methods.base import Method, Source, require_method
+from deap_transfer.methods.base import Learner, Method, Source, require_method
 from deap_transfer.methods.full_tree import FullTree
 from deap_transfer.methods.seeds import seeds_from
 
 
-class Screened:
+class Screened(Learner):
     """Rank another method's candidates by their fitness on the target, and keep the best.
 
     After Haslam, Xue and Zhang (2016). It needs an evaluator, which it calls once for each
@@ -31,6 +31,7 @@ class Screened:
         require_count("oversample", oversample, most=10_000)
         inner = FullTree(method) if isinstance(method, Archive | list | tuple) else method
         self.method = require_method(inner)
+        super().__init__(self.method)
         self.oversample = oversample
         self.fraction = getattr(self.method, "fraction", 0.5)
 

@@ -37,7 +37,7 @@ def seeds_from(method: Method, target: Target, count: int) -> Iterator[Seed]:
 def adopt(tree: Any, target: Target) -> gp.PrimitiveTree:
     """Return a copy of a tree that suits the target and shares no constant with the original."""
     if isinstance(tree, str):
-        tree = parse_with(tree, target.grammar, target.type_, target.rename)
+        tree = parse_with(tree, target.grammar, target.type_, target.renamed)
     if not isinstance(tree, Tree):
         if (nodes := _copy_if_valid(tree, target)) is not None:
             return gp.PrimitiveTree(nodes)

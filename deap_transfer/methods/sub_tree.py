@@ -23,6 +23,7 @@ class SubTree(TreeByTree):
     """
 
     def __init__(self, archive: Source) -> None:
+        super().__init__(archive)
         self._records = final_ranking(archive)
 
     def _trees(self, target: Target, count: int) -> Iterator[gp.PrimitiveTree]:

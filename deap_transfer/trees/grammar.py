@@ -13,6 +13,7 @@ from deap import gp
 
 from deap_transfer.errors import InputError
 from deap_transfer.trees import constants
+from deap_transfer.trees.randomness import seeded
 from deap_transfer.trees.symbols import Symbol, Tree, Vocabulary, symbol_of, type_name
 from deap_transfer.trees.walk import fold
 
@@ -23,11 +24,15 @@ PrimitiveSets: TypeAlias = gp.PrimitiveSetTyped | Sequence[gp.PrimitiveSetTyped]
 def as_sets(pset: PrimitiveSets) -> list[gp.PrimitiveSetTyped]:
     """Return the primitive set, or the sets of an ADF individual, as a list."""
     sets = list(pset) if isinstance(pset, list | tuple) else [pset]
-    if not sets or not all(isinstance(each, gp.PrimitiveSetTyped) for each in sets):
-        raise InputError(
-            f"pset must be a DEAP primitive set or a list of them, not {type(pset).__name__}"
-        )
+    for each in sets or [pset]:
+        _require_set(each)
     return sets
+
+
+def _require_set(pset: Any) -> None:
+    if not isinstance(pset, gp.PrimitiveSetTyped):
+        kind = f"{type(pset).__module__}.{type(pset).__name__}".removeprefix("builtins.")
+        raise InputError(f"pset must be a DEAP primitive set, made with deap.gp, not {kind}")
 
 
 def printable(node: Node) -> Node:
@@ -38,6 +43,11 @@ def printable(node: Node) -> Node:
     if constants.spell(value) is not None and constants.source_code(value) != repr(value):
         node.conv_fct = constants.source_code
     return node
+
+
+def is_ephemeral(node: Node) -> bool:
+    """Tell whether a node of a tree is an ephemeral constant."""
+    return isinstance(type(node), gp.MetaEphemeral)
 
 
 def ephemeral_with(ephemeral: type, value: Any) -> Node:
@@ -70,6 +80,12 @@ class Option:
             return printable(self.node())
         return ephemeral_with(self.node, value)
 
+    def nodes(self, source: Symbol | None = None) -> list[Node]:
+        """Return what `make` does, or all the nodes of an expression that stands for a leaf."""
+        if not isinstance(self.node, list):
+            return [self.make(source)]
+        return [ephemeral_with(type(n), n.value) if is_ephemeral(n) else n for n in self.node]
+
     def holds(self, value: Any, recorded_type: str) -> bool:
         """Tell whether a constant of the source may be this ephemeral's value."""
         if self.ret not in (bool, int, float, complex, str) or constants.suits(value, self.ret):
@@ -85,6 +101,7 @@ class Grammar:
     """
 
     def __init__(self, pset: gp.PrimitiveSetTyped) -> None:
+        _require_set(pset)
         self.name, self.ret = pset.name, pset.ret
         listed = chain(*pset.primitives.values(), *pset.terminals.values())
         self.options = [_option(node) for node in {id(node): node for node in listed}.values()]
@@ -93,8 +110,18 @@ class Grammar:
         self.by_name: dict[str, list[Option]] = {}
         for option in self.options:
             self.by_name.setdefault(option.symbol.name, []).append(option)
+        self.ephemerals = [each for each in self.options if each.symbol.kind == "ephemeral"]
         self._giving: dict[type, list[Option]] = {}
         self._settle_heights()
+
+    def named(self, name: str) -> list[Option]:
+        """Return the options of a name. A string terminal is found with or without its quotes."""
+        return self.by_name.get(name) or self.by_name.get(repr(name), [])
+
+    def samples(self, ephemeral: Option) -> list[Any]:
+        """Return some values of an ephemeral, without disturbing the run's random numbers."""
+        with seeded(0):
+            return [ephemeral.make().value for _ in range(12)]
 
     def giving(self, type_: type) -> list[Option]:
         """Return the options that may stand where `type_` is required."""

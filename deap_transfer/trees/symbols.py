@@ -114,7 +114,7 @@ def symbol_of(node: Any, fixed_values: Container[str] | None = None) -> Symbol:
     if isinstance(node, gp.MetaEphemeral):
         return Symbol("ephemeral", node.name, returns)
     if node.arity or isinstance(node, gp.Primitive):
-        return Symbol("function", node.name, returns, tuple(map(type_name, node.args)))
+        return Symbol("function", str(node.name), returns, tuple(map(type_name, node.args)))
     # `renameArguments` changes a terminal's value and leaves its name behind.
     text = None if node.conv_fct is str else constants.spell(node.value)
     if text is None:

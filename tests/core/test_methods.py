@@ -236,6 +236,8 @@ def test_the_name_table(pset, monkeypatch):
     assert [name for name in method_names() if needs_history(name)] == [
         "bestgen",
         "gtl",
+        "graft",
+        "auto",
         "screened",
     ]
     for name, options, message in [

@@ -1,0 +1,178 @@
+"""Type-correct changes to a tree that keep most of what it does. None alters its argument."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping, Sequence
+
+from deap import gp
+
+from deap_transfer.archive import Target
+from deap_transfer.trees import constants
+from deap_transfer.trees.grammar import Node, Option
+from deap_transfer.trees.walk import depths, descend
+
+Nodes = list[Node]
+_NEW_VARIABLE_CHANCE = 0.5
+_COPY_CHANCE = 0.3
+
+
+def span(tree: Nodes, start: int) -> slice:
+    """Return the place of the subtree that begins at `start`."""
+    return gp.PrimitiveTree.searchSubtree(tree, start)
+
+
+def spliced(tree: Nodes, start: int, subtree: Nodes) -> Nodes:
+    """Return a tree with another subtree at `start`."""
+    return [*tree[:start], *subtree, *tree[span(tree, start).stop :]]
+
+
+def substituted(tree: Nodes, by_id: Mapping[int, Nodes]) -> Nodes:
+    """Return a tree with a subtree in place of every occurrence of some leaves."""
+    return [new for node in tree for new in by_id.get(id(node)) or (node,)]
+
+
+class Editor:
+    """Edits trees of one primitive set. An edit that cannot be made returns the tree as it was.
+
+    A result may be too tall: `trimmed` mends that.
+
+    Attributes
+    ----------
+    variables
+        The set's arguments and other named terminals.
+    """
+
+    def __init__(self, target: Target, known: Sequence[Nodes] = ()) -> None:
+        self.target, self.grammar = target, target.grammar
+        terminals = (each for each in self.grammar.options if each.symbol.kind == "terminal")
+        self.variables = [
+            each
+            for each in terminals
+            if isinstance(each.node.value, str) or not constants.is_constant(each.symbol.name)
+        ]
+        used = {id(node) for tree in known for node in tree}
+        self._new = {each for each in self.variables if id(each.node) not in used}
+
+    def required_type(self, tree: Nodes, index: int) -> type:
+        """Return the type that must stand at a node."""
+        return list(descend(tree[: index + 1], self.target.type_, lambda node, _: node.args))[-1]
+
+    def point(self, tree: Nodes, decay: float = 0.5) -> int:
+        """Draw a node. Each level down makes one `decay` times as likely."""
+        return random.choices(range(len(tree)), [decay**depth for depth in depths(tree)])[0]
+
+    def small_tree(self, type_: type) -> Nodes:
+        """Grow a tree of height 0 to 2 that favours the variables that the source did not use."""
+
+        def pick_leaf(options: Sequence[Option]) -> Option:
+            new = [each for each in options if each in self._new]
+            return random.choice(new if new and random.random() < _NEW_VARIABLE_CHANCE else options)
+
+        height = random.choice((0, 0, 1, 1, 2))
+        return self.grammar.grow(type_, height, full=height == 1, pick_leaf=pick_leaf)
+
+    def under_new_root(self, block: Nodes, type_: type) -> Nodes:
+        """Put a tree under a function, beside small random trees that may hold copies of it."""
+        places = [
+            (option, index)
+            for option in self.grammar.giving(type_)
+            if option.height <= self.target.max_height
+            for index, arg in enumerate(option.args)
+            if issubclass(block[0].ret, arg)
+        ]
+        if not places:
+            return block
+        root, place = random.choice(places)
+        nodes = [root.make()]
+        for index, arg in enumerate(root.args):
+            sibling = block if index == place else self.small_tree(arg)
+            if index != place and random.random() < _COPY_CHANCE:
+                types = descend(sibling, arg, lambda node, _: node.args)
+                fitting = [i for i, each in enumerate(types) if issubclass(block[0].ret, each)]
+                if fitting := [i for i in fitting if not sibling[i].arity]:
+                    copy = self.swapped(block) if random.random() < 0.5 else block
+                    sibling = spliced(sibling, random.choice(fitting), copy)
+            nodes += sibling
+        return nodes
+
+    def inserted(self, tree: Nodes, index: int) -> Nodes:
+        """Put a new function above one node."""
+        subtree = self.under_new_root(tree[span(tree, index)], self.required_type(tree, index))
+        return spliced(tree, index, subtree)
+
+    def variables_in(self, tree: Nodes) -> Nodes:
+        """Return the distinct variables of a tree."""
+        used = set(map(id, tree))
+        return [each.node for each in self.variables if id(each.node) in used]
+
+    def swaps(self, tree: Nodes) -> list[tuple[Node, Node]]:
+        """Return each pair of variables whose exchange changes the tree and keeps its types."""
+        used = set(map(id, tree))
+        return [
+            (one.node, other.node)
+            for one in self.variables
+            if id(one.node) in used
+            for other in self.variables
+            if other.ret is one.ret
+            and (id(other.node) not in used or other.symbol.name > one.symbol.name)
+        ]
+
+    def swapped(self, tree: Nodes) -> Nodes:
+        """Exchange variables for others throughout: one pair, or with falling chance more."""
+        while (swaps := self.swaps(tree)) and (tree := exchanged(tree, *random.choice(swaps))):
+            if random.random() < 0.5:
+                break
+        return tree
+
+    def with_variable_wrapped(self, tree: Nodes) -> Nodes:
+        """Put one small expression of a variable wherever that variable stands."""
+        if not (variables := self.variables_in(tree)):
+            return tree
+        variable = random.choice(variables)
+        return substituted(tree, {id(variable): self.under_new_root([variable], variable.ret)})
+
+    def grafted(self, block: Nodes) -> Nodes:
+        """Use a tree as a building block, in one of the ways that `Graft` describes."""
+        draw = random.random()
+        if draw < 0.65 or not issubclass(block[0].ret, self.target.type_):
+            return self.under_new_root(block, self.target.type_)
+        return self.swapped(block) if draw < 0.85 else self.with_variable_wrapped(block)
+
+    def crossed(self, tree: Nodes, other: Nodes) -> Nodes:
+        """Put a subtree of `other` at a random node."""
+        index = random.randrange(len(tree))
+        type_ = self.required_type(tree, index)
+        starts = [start for start, node in enumerate(other) if issubclass(node.ret, type_)]
+        return spliced(tree, index, other[span(other, random.choice(starts))]) if starts else tree
+
+    def trimmed(self, tree: Nodes) -> Nodes | None:
+        """Cut a tree down to the height limit. Return None if it is of the wrong type.
+
+        A branch that reaches too deep gives way to one of its own leaves. The deepest nodes of an
+        evolved tree tend to matter least.
+        """
+        if not issubclass(tree[0].ret, self.target.type_):
+            return None
+        limit = self.target.max_height
+        if len(tree) <= limit or max(levels := depths(tree)) <= limit:
+            return tree
+        types = list(descend(tree, self.target.type_, lambda node, _: node.args))
+        nodes: Nodes = []
+        index = 0
+        while index < len(tree):
+            node, room = tree[index], limit - levels[index]
+            if not node.arity or self.grammar.by_identity[id(node)].height <= room:
+                nodes.append(node)
+                index += 1
+                continue
+            branch = tree[span(tree, index)]
+            leaves = [n for n in branch if not n.arity and issubclass(n.ret, types[index])]
+            nodes += [random.choice(leaves)] if leaves else self.grammar.grow(types[index], 0)
+            index += len(branch)
+        return nodes
+
+
+def exchanged(tree: Nodes, one: Node, other: Node) -> Nodes:
+    """Return a tree with two variables in each other's places."""
+    return substituted(tree, {id(one): [other], id(other): [one]})
