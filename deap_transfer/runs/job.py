@@ -6,12 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from deap import base
+
 from deap_transfer.archive import Archive
+from deap_transfer.errors import InputError
 from deap_transfer.methods import Method, make_method
 from deap_transfer.search.problem import Problem
 from deap_transfer.search.retraining import retrain
 from deap_transfer.search.settings import Settings
 from deap_transfer.search.training import Result, train
+
+_SETTINGS_OF_RETRAIN = ("max_height", "max_size", "goal", "stall", "keep")
 
 
 @dataclass(frozen=True)
@@ -24,8 +29,10 @@ class Job:
         A transfer method's name, its arguments, and its share of generation 0. Its `seed` is the
         job's unless the options give one.
     budget
-        If given, `retrain` runs in place of `train`, and takes only the height limit and `keep`
-        from the settings.
+        If given, `retrain` runs in place of `train`. Of the settings it takes only the limits on
+        a tree, ``goal``, ``stall`` and ``keep``. It is seeded by the `method` if there is one.
+    rename, toolbox, workers
+        As for `train`.
     """
 
     settings: Settings = field(default_factory=Settings)
@@ -34,21 +41,32 @@ class Job:
     method_options: Mapping[str, Any] = field(default_factory=dict)
     fraction: float | None = None
     budget: int | None = None
+    rename: Mapping[str, str] | None = None
+    toolbox: base.Toolbox | None = None
+    workers: int | None = None
 
-    def transfer(self, sources: Sequence[Archive]) -> Method | None:
-        """Build the transfer method, or return None if there is none or nothing to learn from."""
-        if not (self.method and sources):
-            return None
-        options: dict[str, Any] = {"seed": self.seed, **self.method_options}
-        return make_method(self.method, list(sources), **options)
+    def transfer(self, sources: Sequence[Archive | Method]) -> Method | None:
+        """Build the transfer method, or return None if there is nothing to transfer.
 
-    def run(self, problem: Problem, sources: Sequence[Archive] = (), **hooks: Any) -> Result:
+        If the job names no method, a source that is one itself, such as `Expressions`, serves.
+        """
+        if self.method and sources:
+            options: dict[str, Any] = {"seed": self.seed, **self.method_options}
+            return make_method(self.method, list(sources), **options)  # type: ignore[arg-type]
+        methods = [source for source in sources if not isinstance(source, Archive)]
+        if methods and len(sources) > 1:
+            raise InputError("name a transfer method, such as auto, to combine these sources")
+        return methods[0] if methods else None
+
+    def run(
+        self, problem: Problem, sources: Sequence[Archive | Method] = (), **hooks: Any
+    ) -> Result:
         """Do the run. The `hooks` are ``checkpoint`` and ``on_generation``."""
-        settings, seed = self.settings, self.seed
+        options = {"seed": self.seed, "toolbox": self.toolbox, "workers": self.workers, **hooks}
         if self.budget is not None:
-            limits: dict[str, Any] = {"max_height": settings.max_height, "keep": settings.keep}
-            return retrain(problem, list(sources), budget=self.budget, seed=seed, **limits, **hooks)
-        transfer = self.transfer(sources)
-        return train(
-            problem, settings, seed=seed, transfer=transfer, fraction=self.fraction, **hooks
-        )
+            options |= {name: getattr(self.settings, name) for name in _SETTINGS_OF_RETRAIN}
+            source = (self.method and self.transfer(sources)) or list(sources)
+            return retrain(problem, source, budget=self.budget, rename=self.rename, **options)
+        if transfer := self.transfer(sources):
+            options |= {"transfer": transfer, "rename": self.rename}
+        return train(problem, self.settings, fraction=self.fraction, **options)

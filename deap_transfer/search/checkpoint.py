@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from deap_transfer.errors import warn
 from deap_transfer.io.documents import Format
 from deap_transfer.io.files import StrPath, write_atomically
 
-FORMAT = Format("checkpoint", "deap_transfer.checkpoint", 1, max_bytes=2**29)
+FORMAT = Format("checkpoint", "deap_transfer.checkpoint", 2, max_bytes=2**29)
 _SECONDS_BETWEEN = 2.0
 _WORK_PER_SAVE = 10  # a large run saves less often, so that saving takes a tenth of its time
 
@@ -21,13 +22,16 @@ _WORK_PER_SAVE = 10  # a large run saves less often, so that saving takes a tent
 class State:
     """Everything that the next generation depends on. Each generation seeds its own generators."""
 
-    recipe: dict[str, Any]  # the seed and the settings
+    recipe: dict[str, Any]  # the seed, the settings and the toolbox's operators
     probe: str  # one tree's cost on one sample, which tells one problem from another
     log: list[dict[str, int | float]]
     archive: dict[str, Any]
     champions: dict[str, Any]
-    seconds: float = 0.0
     memory: dict[str, Any] = field(default_factory=dict)  # what `retrain` knows beyond the above
+    # Version 1 ends here.
+    seconds: float = 0.0
+    origin: tuple[str, str] | None = None  # the sources' names, and a digest of generation 0
+    known: dict[str, str] = field(default_factory=dict)  # exact costs, as hexadecimal floats
 
 
 class Checkpoint:
@@ -35,16 +39,28 @@ class Checkpoint:
 
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path)
-        self.resumes, self._due = self.path.exists(), 0.0
+        self.resumes, self._due, self._lean = self.path.exists(), 0.0, False
 
     def load(self) -> State:
         return FORMAT.load(self.path, State)
 
-    def save(self, state: Callable[[], State], *, now: bool = False) -> None:
-        """Save the state if it is time to."""
+    def save(self, state: Callable[[bool], State], *, now: bool = False) -> None:
+        """Save ``state(lean)`` if it is time to. A lean state leaves out all earlier generations.
+
+        A file too large to be read again is never written.
+        """
         start = time.monotonic()
-        if now or start >= self._due:
-            data = FORMAT.header | vars(state())
-            write_atomically(self.path, json.dumps(data, separators=(",", ":")))
-            end = time.monotonic()
-            self._due = end + max(_SECONDS_BETWEEN, _WORK_PER_SAVE * (end - start))
+        if not now and start < self._due:
+            return
+        text = json.dumps(FORMAT.header | vars(state(self._lean)), separators=(",", ":"))
+        too_large = f"{self.path} would pass the limit of {FORMAT.max_bytes / 2**20:g} MiB"
+        if len(text) <= FORMAT.max_bytes:
+            write_atomically(self.path, text)
+        elif self._lean:
+            warn(f"{too_large} with one generation alone, so the run goes on without saving")
+        else:
+            warn(f"{too_large}, so from now on it holds only the latest generation")
+            self._lean = True
+            self.save(state, now=True)
+        end = time.monotonic()
+        self._due = end + max(_SECONDS_BETWEEN, _WORK_PER_SAVE * (end - start))

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
+from hashlib import blake2b
 from typing import Any
 
 from deap import base, gp
 
 from deap_transfer.archive import Target
+from deap_transfer.errors import InputError
+from deap_transfer.search.settings import Settings
 
 _TALLEST_RANDOM_TREE = 5
 _TALLEST_MUTATION = 3
 _TRIES_FOR_A_NEW_TREE = 100
+_TRIES_FOR_A_SMALL_TREE = 1_000
 
 
 class Cost(base.Fitness):
@@ -24,14 +28,27 @@ class Cost(base.Fitness):
             self.values = values
 
 
+class Reward(Cost):
+    weights = (1.0,)
+
+
 class Individual(gp.PrimitiveTree):
     """A tree with a cost. Unlike a `creator` class, it pickles without touching global state."""
 
-    total, samples = 0.0, 0  # the sum and the number of its costs so far, which `retrain` keeps
+    fitness_class = Cost
+    # What `retrain` knows of a tree: the number of its costs so far, their sum as measured, their
+    # sum adjusted for the difficulty of the samples, and the estimate that ranks it.
+    samples, measured, total, estimate = 0, 0.0, 0.0, 0.0
 
     def __init__(self, nodes: Iterable[Any] = ()) -> None:
         list.__init__(self, nodes)
-        self.fitness = Cost()
+        self.fitness = self.fitness_class()
+
+
+class Maximising(Individual):
+    """A tree whose fitness is its cost negated: the value that the user's evaluator returned."""
+
+    fitness_class = Reward
 
 
 def set_costs(population: Iterable[Individual], costs: Iterable[float]) -> None:
@@ -39,16 +56,25 @@ def set_costs(population: Iterable[Individual], costs: Iterable[float]) -> None:
         individual.fitness.wvalues = (-float(cost),)
 
 
-def spelling(tree: Iterable[Any]) -> tuple[Hashable, ...]:
-    """A key that is equal for equal trees, and cheaper than `str`."""
+def cost_of(individual: Individual) -> float:
+    return -individual.fitness.wvalues[0]
+
+
+def spelling(tree: Iterable[Any]) -> tuple[str, ...]:
+    """Return a key that is equal for equal trees, and cheaper than `str`."""
     return tuple([node.name if type(node) is gp.Primitive else node.format() for node in tree])
+
+
+def digest(tree: Iterable[Any]) -> str:
+    """Return a short text that is equal for equal trees."""
+    return blake2b(repr(spelling(tree)).encode(), digest_size=8).hexdigest()
 
 
 def random_trees(pset: gp.PrimitiveSetTyped, max_height: int) -> Callable[[], list[Any]]:
     """Return a maker of ramped half-and-half trees that avoids repeating itself."""
     tallest = min(_TALLEST_RANDOM_TREE, max_height)
     grow = Target(pset, max_height=max_height).grow
-    make = partial(gp.genHalfAndHalf, pset, 1) if _deap_can_grow(pset) else grow
+    make = partial(gp.genHalfAndHalf, pset, min(1, tallest)) if _deap_can_grow(pset) else grow
     seen = set()
 
     def new_tree() -> list[Any]:
@@ -57,6 +83,28 @@ def random_trees(pset: gp.PrimitiveSetTyped, max_height: int) -> Callable[[], li
                 break
         seen.add(key)
         return tree
+
+    return new_tree
+
+
+def initial_trees(
+    pset: gp.PrimitiveSetTyped, settings: Settings, expr: Callable[[], list[Any]] | None
+) -> Callable[[], list[Any]]:
+    """Return a maker of random trees within the limits: the user's `expr`, or else ours."""
+    if expr is None and settings.max_size is None:
+        return random_trees(pset, settings.max_height)
+    # Trees much taller than this would seldom be within the size limit.
+    height = max((settings.max_size or 0) // 3, Target(pset).grammar.lowest(pset.ret))
+    make = expr or random_trees(pset, min(settings.max_height, int(height)))
+
+    def new_tree() -> list[Any]:
+        for _ in range(_TRIES_FOR_A_SMALL_TREE):
+            if settings.allows(tree := make()):
+                return tree
+        raise InputError(
+            f"no random tree was within max_height={settings.max_height} and "
+            f"max_size={settings.max_size}; raise the limits"
+        )
 
     return new_tree
 

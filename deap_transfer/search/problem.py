@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import partial
+from numbers import Real
+from typing import Any
 
 import numpy as np
 from deap import gp
 
 from deap_transfer.errors import InputError
+from deap_transfer.search import pruning
+from deap_transfer.search.data import Dataset, require_validation_share
 
 Trees = Sequence[gp.PrimitiveTree]
 Evaluate = Callable[[gp.PrimitiveTree], Sequence[float]]
+Costs = Callable[[Trees, np.random.Generator, int], np.ndarray]
+CaseCosts = Callable[[Trees], np.ndarray]
+HoldOut = Callable[[np.random.Generator], tuple["Problem", CaseCosts]]
 
 
 @dataclass(frozen=True)
@@ -30,23 +39,39 @@ class Problem:
         ``test_costs(trees)`` returns each tree's mean cost on a fixed test set that `costs` never
         draws. It is only reported: nothing is chosen by it.
     noisy
-        False if a tree costs the same on every sample. It is then given only one.
+        False if a tree costs the same on every sample. It is then scored only once in a run.
     behaviour
         ``behaviour(trees)`` cheaply describes what each tree does, as a row of numbers: its choices
-        in some fixed situations, say. `retrain` never scores two trees with equal rows.
+        in some fixed situations, say. `retrain` never scores two trees with equal rows, and
+        `prune` needs it.
     behaviour_cost
         The evaluations that it took to find those situations. They count against a budget.
     negated
         Whether the costs are a fitness negated. None if `from_evaluator` was not told.
+    baselines
+        Fixed rules by name, trees or not. Each function returns the rule's mean test cost.
+    hold_out
+        For an exact problem, ``hold_out(rng)`` returns the problem that `retrain` searches on, and
+        a function that gives ``costs[tree, case]`` on validation cases that it leaves out.
+    finish
+        ``finish(tree)`` returns the tree with whatever `costs` fits to it written in, such as a
+        linear scaling. A result's trees are finished.
     """
 
     pset: gp.PrimitiveSetTyped
-    costs: Callable[[Trees, np.random.Generator, int], np.ndarray]
+    costs: Costs
     test_costs: Callable[[Trees], np.ndarray] | None = None
     noisy: bool = field(default=True, kw_only=True)
     behaviour: Callable[[Trees], np.ndarray] | None = field(default=None, kw_only=True)
     behaviour_cost: int = field(default=0, kw_only=True)
     negated: bool | None = field(default=False, kw_only=True)
+    baselines: Mapping[str, Callable[[], float]] = field(
+        default_factory=dict, kw_only=True, compare=False
+    )
+    hold_out: HoldOut | None = field(default=None, kw_only=True)
+    finish: Callable[[gp.PrimitiveTree], gp.PrimitiveTree] | None = field(
+        default=None, kw_only=True
+    )
 
     @classmethod
     def from_evaluator(
@@ -57,27 +82,143 @@ class Problem:
         maximise: bool | None = None,
         noisy: bool = False,
         test: Evaluate | None = None,
+        validate: Evaluate | None = None,
     ) -> Problem:
         """Make a problem of a DEAP evaluator with one objective, such as ``toolbox.evaluate``.
 
-        The fitness is minimised. With `maximise`, costs are the fitness negated. With `noisy`, each
-        call is one sample. `test` is an evaluator on held-out data.
+        Parameters
+        ----------
+        maximise
+            The fitness is minimised unless this is true. Costs are then the fitness negated.
+        noisy
+            Whether the evaluator is random. Each call is then one sample.
+        test
+            An evaluator on held-out data, which is only reported.
+        validate
+            Returns a tree's fitness on each of several cases that `evaluate` does not use.
+            `retrain` chooses its result by them. A noisy problem needs none.
         """
+        if noisy and validate:
+            raise InputError("a noisy problem is validated on new samples, so it takes no validate")
+        sign = -1.0 if maximise else 1.0
+        costs = partial(_sampled_costs, evaluate, sign, noisy)
+        test_costs = test and partial(_costs, test, sign)
+        problem = cls(pset, costs, test_costs, noisy=noisy, negated=maximise)
+        if validate is None:
+            return problem
+        return replace(problem, hold_out=partial(_given, problem, partial(_cases, validate, sign)))
 
-        def cost(evaluator: Evaluate, tree: gp.PrimitiveTree) -> float:
-            values = np.ravel(evaluator(tree))
-            if len(values) != 1:
-                raise InputError(f"the evaluator must return one objective, not {len(values)}")
-            return -float(values[0]) if maximise else float(values[0])
+    @classmethod
+    def from_data(
+        cls,
+        pset: gp.PrimitiveSetTyped,
+        X: Any,
+        y: Any,
+        *,
+        metric: str | None = None,
+        scale: bool = False,
+        validation: float | tuple[Any, Any] = 1 / 3,
+        test: tuple[Any, Any] | None = None,
+    ) -> Problem:
+        """Make a problem of predicting `y` from `X`: a regression, or one of two classes.
 
-        def costs(trees: Trees, rng: np.random.Generator, count: int) -> np.ndarray:
-            rows = [[cost(evaluate, tree) for _ in range(count if noisy else 1)] for tree in trees]
-            return np.broadcast_to(rows, (len(trees), count))
+        Trees are run on whole columns, and give what `gp.compile` gives row by row. A tree that
+        raises an arithmetic error or returns NaN on some row costs infinity.
 
-        def test_costs(trees: Trees) -> np.ndarray:
-            return np.array([cost(test or evaluate, tree) for tree in trees])
+        Parameters
+        ----------
+        X
+            An array or a DataFrame, with a column for each argument of `pset`. A DataFrame's
+            columns are matched by name, or taken in order if no name matches.
+        y
+            Numbers, or two labels. A tree predicts the label that its value is nearer to. Labels
+            that are text, and those of a set that returns `bool`, count as 0 and 1 in sorted order.
+        metric
+            ``"mse"``, ``"mae"`` or ``"error_rate"``. The default is the last if `y` has just two
+            values, and else the first.
+        scale
+            Score each tree after the linear scaling that fits it best. The line is written into
+            the result's trees, which makes them two levels and four nodes larger.
+        validation
+            The share of the rows that `retrain` holds out to choose its result by, or other rows
+            as ``(X, y)``. `train` uses all the rows.
+        test
+            Held-out ``(X, y)``, which is only reported.
+        """
+        data = Dataset(pset, X, y, metric, scale)
+        test_costs = (
+            None if test is None else partial(data.test_costs, data.read_pair("test", test))
+        )
+        problem = _on(cls(pset, data.costs, test_costs, noisy=False), data)
+        if not isinstance(validation, Real):
+            cases = partial(data.case_costs, data.read_pair("validation", validation))
+            return replace(problem, hold_out=partial(_given, problem, cases))
+        if require_validation_share(float(validation), len(data.rows.y)):
+            return replace(problem, hold_out=partial(_split, problem, data, float(validation)))
+        if scale:  # `costs` would rescale the old tree, which must be judged as it stands
+            cases = partial(_as_one_case, partial(data.test_costs, data.rows))
+            return replace(problem, hold_out=partial(_given, problem, cases))
+        return problem
 
-        return cls(pset, costs, test_costs if test else None, noisy=noisy, negated=maximise)
+    def prune(
+        self, tree: gp.PrimitiveTree, *, budget: float = math.inf, seed: int = 0
+    ) -> gp.PrimitiveTree:
+        """Return a tree without the branches that change nothing that it does.
+
+        A cut is kept if `behaviour` stays the same, and so does the cost on each of 24 training
+        samples, which `seed` decides. At most `budget` evaluations are spent. Without a
+        `behaviour`, the tree is returned whole.
+        """
+        if self.behaviour is None:
+            return gp.PrimitiveTree(tree)
+
+        def check(count: int, trees: Trees) -> np.ndarray:
+            return self.costs(trees, sample_stream(Stream.PRUNING, seed, count), count)
+
+        checks = [(partial(check, n), n) for n in (pruning.SAMPLES if self.noisy else (1,))]
+        return pruning.prune(tree, self.pset.ret, self.behaviour, checks, budget)
+
+
+# These are functions of the module, not closures, so that a process pool can pickle a problem.
+
+
+def _cases(evaluate: Evaluate, sign: float, trees: Trees) -> np.ndarray:
+    return sign * np.array([np.ravel(evaluate(tree)) for tree in trees], float)
+
+
+def _costs(evaluate: Evaluate, sign: float, trees: Trees) -> np.ndarray:
+    values = [np.ravel(evaluate(tree)) for tree in trees]
+    if wrong := [len(each) for each in values if len(each) != 1]:
+        raise InputError(f"the evaluator must return one objective, not {wrong[0]}")
+    return np.array([sign * float(each[0]) for each in values])
+
+
+def _sampled_costs(
+    evaluate: Evaluate, sign: float, noisy: bool, trees: Trees, rng: Any, count: int
+) -> np.ndarray:
+    calls = count if noisy else 1
+    costs = _costs(evaluate, sign, [tree for tree in trees for _ in range(calls)])
+    return np.broadcast_to(costs.reshape(len(trees), calls), (len(trees), count))
+
+
+def _on(problem: Problem, data: Dataset) -> Problem:
+    finish = data.finish if data.scales else None
+    return replace(problem, costs=data.costs, behaviour=data.behaviour, finish=finish)
+
+
+def _as_one_case(costs: Callable[[Trees], np.ndarray], trees: Trees) -> np.ndarray:
+    return costs(trees)[:, None]
+
+
+def _given(problem: Problem, cases: CaseCosts, rng: Any) -> tuple[Problem, CaseCosts]:
+    return problem, cases
+
+
+def _split(
+    problem: Problem, data: Dataset, share: float, rng: np.random.Generator
+) -> tuple[Problem, CaseCosts]:
+    rest, held_out = data.split(share, rng)
+    return _on(problem, rest), partial(data.case_costs, held_out)
 
 
 def require_problem(problem: object) -> None:
@@ -95,6 +236,8 @@ class Stream(IntEnum):
     TRAINING = 1
     SCREENING = 2
     SITUATIONS = 3
+    VALIDATION = 4
+    PRUNING = 5
 
 
 def sample_stream(stream: Stream, seed: int = 0, *key: int) -> np.random.Generator:

@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
 
 from deap_transfer.errors import InputError, require_count, require_share
+from deap_transfer.trees.walk import depths
+
+Stop = Literal["goal", "stall"]
 
 MAX_POPULATION = 1_000_000
 MAX_SAMPLES = 100_000
@@ -31,6 +39,12 @@ class Settings:
         How many new samples score each generation.
     keep
         How many of the last generations the result's archive holds; None for all.
+    max_size
+        The most nodes that a tree may have. A larger child is replaced by its parent.
+    goal
+        Stop once the best training cost is this low, or a maximised fitness this high.
+    stall
+        Stop after this many generations in a row without a new lowest training cost.
     """
 
     population: int = 1024
@@ -42,6 +56,9 @@ class Settings:
     max_height: int = 7
     samples: int = 5
     keep: int | None = None
+    max_size: int | None = None
+    goal: float | None = None
+    stall: int | None = None
 
     def __post_init__(self) -> None:
         require_count("population", self.population, most=MAX_POPULATION)
@@ -52,8 +69,11 @@ class Settings:
         require_count("samples", self.samples, most=MAX_SAMPLES)
         require_share("crossover", self.crossover)
         require_share("mutation", self.mutation)
-        if self.keep is not None:
-            require_count("keep", self.keep)
+        for name in ("keep", "max_size", "stall"):
+            if getattr(self, name) is not None:
+                require_count(name, getattr(self, name))
+        if self.goal is not None and not (isinstance(self.goal, Real) and math.isfinite(self.goal)):
+            raise InputError(f"goal must be a number, not {self.goal!r}")
         if self.crossover + self.mutation > 1 + 1e-12:
             raise InputError("crossover and mutation must not add up to more than 1")
         if self.elites >= self.population:
@@ -68,3 +88,16 @@ class Settings:
         if unknown := changes.keys() - names:
             raise InputError(f"unknown setting {min(unknown)!r}; choose from {', '.join(names)}")
         return replace(self, **changes)
+
+    def allows(self, tree: Sequence[Any]) -> bool:
+        """Tell whether a tree is within the limits on size and height."""
+        return len(tree) <= (self.max_size or math.inf) and max(depths(tree)) <= self.max_height
+
+    def stop(self, bests: Sequence[float], negated: bool) -> Stop | None:
+        """Return the reason to stop, if any, given each generation's best cost so far."""
+        if bests and self.goal is not None and bests[-1] <= (-self.goal if negated else self.goal):
+            return "goal"
+        if self.stall is not None and len(bests) > self.stall:
+            costs = np.fmin(bests, np.inf)
+            return "stall" if len(costs) - 1 - costs.argmin() >= self.stall else None
+        return None

@@ -7,14 +7,17 @@ replaced by its own parent. `crossover` and `mutate` follow DEAP's convention, f
 
 from __future__ import annotations
 
+import copy
 import random
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from deap_transfer.errors import InputError
 from deap_transfer.search.evolution import merits
 from deap_transfer.search.settings import Settings
 from deap_transfer.trees import walk
@@ -112,31 +115,63 @@ def select(individuals: Sequence[Any], k: int, tournsize: int) -> list[Any]:
 class Breeder:
     """Makes a generation's children, each by one of crossover, mutation and reproduction.
 
-    It remembers the node depths of its last parents and children, so nothing else may change them.
+    A `toolbox`'s ``select``, ``mate`` and ``mutate`` replace ours. The breeder remembers the node
+    depths of its last parents and children, so nothing else may change them.
     """
 
-    def __init__(self, grow: Grow, settings: Settings) -> None:
+    def __init__(self, grow: Grow, settings: Settings, toolbox: Any = None) -> None:
         self._grow, self._settings = grow, settings
+        self._select, self._mate, self._mutate = (
+            getattr(toolbox, name, None) for name in ("select", "mate", "mutate")
+        )
         self._known: dict[int, tuple[Any, _Measured]] = {}  # holding a tree keeps its id its own
 
     def __call__(self, population: Sequence[Any], n: int) -> list[Any]:
-        winners = select(population, 2 * n, self._settings.tournament_size)
-        parents = map(self._measured, winners)
+        parents = self._parents(population, 2 * n)
         trees = [self._child(parents) for _ in range(n)]
         children = [type(population[0])(tree.nodes) for tree in trees]
         self._known = {key: self._known[key] for key in self._known.keys() & map(id, population)}
         self._known |= {id(pair[0]): pair for pair in zip(children, trees, strict=True)}
         return children
 
+    def _parents(self, population: Sequence[Any], most: int) -> Iterator[Any]:
+        if self._select is None:
+            return iter(select(population, most, self._settings.tournament_size))
+        # As in `eaSimple`: some of DEAP's selections cannot choose more than there are.
+        return chain.from_iterable(self._selected(population) for _ in range(most))
+
+    def _selected(self, population: Sequence[Any]) -> list[Any]:
+        if not (chosen := list(self._select(list(population), len(population)))):  # type: ignore[misc]
+            raise InputError("the toolbox's select chose no individual")
+        return chosen
+
     def _measured(self, tree: Any) -> _Measured:
         if id(tree) not in self._known:
             self._known[id(tree)] = tree, _measure(tree)
         return self._known[id(tree)][1]
 
-    def _child(self, parents: Iterator[_Measured]) -> _Measured:
+    def _child(self, parents: Iterator[Any]) -> _Measured:
         settings, draw = self._settings, random.random()
+        parent = self._measured(first := next(parents))
         if draw < settings.crossover:
-            return next(parents).crossed(next(parents), settings.max_height)
-        if draw < settings.crossover + settings.mutation:
-            return next(parents).mutated(self._grow, settings.max_height)
-        return next(parents)
+            if self._mate is None:
+                child = parent.crossed(self._measured(next(parents)), settings.max_height)
+            else:
+                child = self._varied(self._mate, first, next(parents))
+        elif draw < settings.crossover + settings.mutation:
+            if self._mutate is None:
+                child = parent.mutated(self._grow, settings.max_height)
+            else:
+                child = self._varied(self._mutate, first)
+        else:
+            return parent
+        return parent if settings.max_size and len(child.nodes) > settings.max_size else child
+
+    def _varied(self, operator: Callable[..., Any], *parents: Any) -> _Measured:
+        """Return the first child of a DEAP operator, or its parent if it is too tall."""
+        children = operator(*map(copy.deepcopy, parents))
+        if not isinstance(children, tuple | list) or not isinstance(children[0], list):
+            raise InputError("a toolbox's mate and mutate must return a tuple of individuals")
+        if max(walk.depths(children[0])) > self._settings.max_height:
+            return self._measured(parents[0])
+        return _measure(children[0])

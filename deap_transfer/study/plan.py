@@ -121,5 +121,5 @@ def _numbers(settings: Settings) -> dict:
     return {
         name: int(value) if isinstance(value, float) and value.is_integer() else value
         for name, value in asdict(settings).items()
-        if name != "keep"
+        if name != "keep" and value is not None
     }

@@ -1,10 +1,34 @@
-"""A small noisy problem, and helpers for comparing runs on it."""
+"""Small problems, and helpers for comparing runs on them."""
+
+import random
 
 import numpy as np
 from deap import gp
 
 import deap_transfer as dt
 from deap_transfer.kernel import arithmetic_set
+
+PSET = arithmetic_set("curve", ["x"])
+
+
+def distance_to_37(tree):
+    return (abs(gp.compile(tree, PSET)(2.0) - 37),)
+
+
+def noisy_size(tree):
+    return (len(tree) + random.random() + np.random.random(),)
+
+
+def exact(evaluate=distance_to_37, **options):
+    return dt.Problem.from_evaluator(PSET, evaluate, **options)
+
+
+def archive_of(pset, *texts):
+    return dt.Archive.from_population([dt.parse(text, pset) for text in texts], pset)
+
+
+def every_tree(result):
+    return [record.tree for generation in result.archive.generations for record in generation]
 
 
 def regression(goal=lambda x: x**3 + x):

@@ -13,19 +13,15 @@ import deap_transfer as dt
 from deap_transfer import ucarp
 from deap_transfer.search import checkpoint
 from deap_transfer.search.individuals import random_trees
-from deap_transfer.search.retraining.halving import Round, difficulty, noise, price, race
+from deap_transfer.search.retraining.halving import Round, price, race
 from deap_transfer.search.retraining.schedule import make_schedule
 from deap_transfer.trees.randomness import seeded
 from deap_transfer.ucarp.policies.primitives import TERMINALS
 from deap_transfer.ucarp.situations import typical_situations
 from tests.core.making import individual_class, population
-from tests.training.problems import Interrupt, outcome, regression, stop_at
+from tests.training.problems import Interrupt, archive_of, outcome, regression, stop_at
 
 NAN = np.nan
-
-
-def archive_of(pset, *texts):
-    return dt.Archive.from_population([dt.parse(text, pset) for text in texts], pset)
 
 
 def test_a_race_drops_the_worse_half_but_never_a_reference():
@@ -43,28 +39,16 @@ def test_a_race_drops_the_worse_half_but_never_a_reference():
     assert price(rounds, references=1) == 12 == (~np.isnan(costs)).sum()
 
 
-def test_a_hard_sample_is_not_held_against_those_who_met_it():
-    costs = np.array([[10.0, 16], [20, 26], [30, NAN]])
-    assert difficulty(costs, usual=np.array([11.0, 21, 0])).tolist() == [-1, 5]
-    assert difficulty(costs).tolist() == [-3, 3]
-    assert noise(costs) == 0
-    assert noise(np.random.default_rng(0).normal(np.arange(99), 2, (99, 99))) == pytest.approx(
-        2, 0.05
-    )
-
-
 @pytest.mark.parametrize("noisy", [True, False])
 def test_every_plan_spends_nearly_all_of_its_budget_and_no_more(noisy):
     for budget in [*range(250, 3000, 7), 25_600, 256_000, 10**8]:
         schedule = make_schedule(budget, noisy)
-        later = schedule.generations - 1 - bool(schedule.final)
-        spent = (
-            price(schedule.first)
-            + later * price(schedule.regular, schedule.references)
-            + price(schedule.final)
-        )
+        later = schedule.generations - 1 - noisy
+        spent = price(schedule.first) + later * schedule.price
+        final = schedule.final(budget - spent) if noisy else []
+        spent += price(final)
         assert later >= 0
-        assert all(round_.samples for round_ in schedule.final)
+        assert all(round_.samples for round_ in final)
         assert 0.9 * budget <= spent <= budget
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 
-from deap_transfer.search.individuals import Individual, spelling
+from deap_transfer.search.individuals import digest
 from deap_transfer.search.problem import Problem
 
 _BATCHES = 8  # after so many, the problem seems to have no more behaviours to offer
@@ -20,25 +21,25 @@ class Novelty:
         self._behaviour = problem.behaviour
         self.tried = set(tried)
 
-    def pick(self, trees: list[Individual], count: int) -> list[Individual]:
+    def pick(self, trees: list[Any], count: int) -> list[Any]:
         """Return the first `count` trees that are new, which from now on count as tried."""
-        picked: list[Individual] = []
+        picked: list[Any] = []
         for tree, phenotype in zip(trees, self._phenotypes(trees), strict=True):
-            digest = blake2b(phenotype, digest_size=8).hexdigest()
-            if len(picked) < count and digest not in self.tried:
-                self.tried.add(digest)
+            if len(picked) < count and phenotype not in self.tried:
+                self.tried.add(phenotype)
                 picked.append(tree)
         return picked
 
-    def collect(self, make: Callable[[int], list[Individual]], count: int) -> list[Individual]:
+    def collect(self, make: Callable[[int], list[Any]], count: int) -> list[Any]:
         """Return `count` trees from ``make(n)``: new ones, for as long as they can be found."""
-        found: list[Individual] = []
+        found: list[Any] = []
         for _ in range(_BATCHES):
             if len(found) < count:
                 found += self.pick(make(count), count - len(found))
         return found + make(count - len(found))
 
-    def _phenotypes(self, trees: list[Individual]) -> list[bytes]:
-        if self._behaviour is None:
-            return [repr(spelling(tree)).encode() for tree in trees]
-        return [np.asarray(row).tobytes() for row in self._behaviour(trees)]
+    def _phenotypes(self, trees: list[Any]) -> list[str]:
+        if self._behaviour is None or not trees:
+            return list(map(digest, trees))
+        rows = self._behaviour(trees)
+        return [blake2b(np.asarray(row).tobytes(), digest_size=8).hexdigest() for row in rows]

@@ -22,10 +22,24 @@ class Schedule(NamedTuple):
 
     first: list[Round]
     regular: list[Round]
-    final: list[Round]  # among the survivors, on new samples; empty if costs are exact
-    generations: int
+    reserve: int  # the evaluations kept for the final and for pruning; none if costs are exact
+    generations: int  # at most, the final included
     survivors: int  # how many trees live on, as parents
     references: int  # how many of the best survivors are scored beside the offspring
+
+    @property
+    def offspring(self) -> int:
+        return self.regular[0].trees
+
+    @property
+    def price(self) -> int:
+        """The evaluations that a regular generation takes."""
+        return price(self.regular, self.references)
+
+    def final(self, evaluations: int) -> list[Round]:
+        """Return the rounds among the best survivors that take at most so many evaluations."""
+        sizes = [max(2, min(_FINALISTS, self.survivors) >> n) for n in range(_FINAL_ROUNDS)]
+        return [Round(n, evaluations // (_FINAL_ROUNDS * n)) for n in sizes]
 
 
 def check_budget(budget: int) -> None:
@@ -40,9 +54,6 @@ def make_schedule(budget: int, noisy: bool) -> Schedule:
     rounds, references = (_ROUNDS, min(_REFERENCES, survivors)) if noisy else (1, 0)
     first = halving(_FIRST_GENERATION * offspring, samples, rounds)
     regular = halving(offspring, samples, rounds)
-
     reserve = round(_FINAL_SHARE * budget) if noisy else 0
-    later, spare = divmod(budget - price(first) - reserve, price(regular, references))
-    sizes = [max(2, min(_FINALISTS, survivors) >> index) for index in range(_FINAL_ROUNDS)]
-    final = [Round(n, (reserve + spare) // (_FINAL_ROUNDS * n)) for n in sizes if noisy]
-    return Schedule(first, regular, final, 1 + later + bool(final), survivors, references)
+    later = (budget - price(first) - reserve) // price(regular, references)
+    return Schedule(first, regular, reserve, 1 + later + noisy, survivors, references)

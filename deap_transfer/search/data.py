@@ -1,0 +1,215 @@
+"""Regression and two-class classification on a table, for `Problem.from_data`."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from deap import gp
+
+from deap_transfer.errors import InputError, require_share
+from deap_transfer.search.columns import Interpreter
+
+Trees = Sequence[gp.PrimitiveTree]
+
+METRICS = ("mse", "mae", "error_rate")
+_BEHAVIOUR_ROWS = 512
+
+
+class Rows(NamedTuple):
+    columns: np.ndarray  # [argument, row]
+    y: np.ndarray
+
+    def take(self, rows: np.ndarray) -> Rows:
+        return Rows(np.ascontiguousarray(self.columns[:, rows]), self.y[rows])
+
+
+class Dataset:
+    """Training rows, and how a tree's predictions on any rows are scored."""
+
+    def __init__(
+        self, pset: gp.PrimitiveSetTyped, X: Any, y: Any, metric: str | None, scale: bool
+    ) -> None:
+        if metric not in (None, *METRICS):
+            raise InputError(f"unknown metric {metric!r}; choose from {', '.join(METRICS)}")
+        self._arguments, self._returns_bool = list(pset.arguments), issubclass(pset.ret, bool)
+        self.scales = scale
+        self._labels = list(np.unique(_target(y)))
+        self._is_numeric = _target(y).dtype.kind == "f"
+        self.metric = metric or ("error_rate" if len(self._labels) == 2 else "mse")
+        if len(self._labels) != 2 and (self.metric == "error_rate" or not self._is_numeric):
+            raise InputError(f"classification needs 2 classes, but y has {len(self._labels)}")
+        self.rows = self.read(X, y)
+        self._cut = (self.rows.y.min() + self.rows.y.max()) / 2
+        self._interpreter = Interpreter(pset, logic=np.asarray(X).dtype == bool)
+        self._line = _line_nodes(pset) if scale else None
+
+    def read(self, X: Any, y: Any) -> Rows:
+        """Check a table and its targets, and return them as floats."""
+        columns, targets = _columns(X, self._arguments), _target(y)
+        if len(targets) != columns.shape[1]:
+            raise InputError(f"X has {columns.shape[1]} rows, but y has {len(targets)}")
+        if self.metric == "error_rate" or not self._is_numeric:
+            if others := set(targets.tolist()).difference(self._labels):
+                raise InputError(f"the class {min(others)!r} is not among the training rows")
+            if not self._is_numeric or self._returns_bool:
+                targets = (targets == self._labels[1]).astype(float)
+        return Rows(columns, targets)
+
+    def read_pair(self, name: str, pair: Any) -> Rows:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InputError(f"{name} must be a pair (X, y)")
+        return self.read(*pair)
+
+    def split(self, share: float, rng: np.random.Generator) -> tuple[Dataset, Rows]:
+        """Return this data without a random `share` of its rows, and those rows."""
+        order = rng.permutation(len(self.rows.y))
+        if self.metric == "error_rate":  # each class gives its share
+            order = order[np.argsort(self.rows.y[order], kind="stable")]
+        held = np.diff(np.round(share * np.arange(len(order) + 1))) > 0
+        rest = copy.copy(self)
+        rest.rows = self.rows.take(np.sort(order[~held]))
+        return rest, self.rows.take(np.sort(order[held]))
+
+    def costs(self, trees: Trees, rng: np.random.Generator, count: int) -> np.ndarray:
+        return self._mean_costs(self.rows, trees, self.scales)[:, None].repeat(count, axis=1)
+
+    def test_costs(self, rows: Rows, trees: Trees) -> np.ndarray:
+        """Return the mean errors of the trees as they stand, with no scaling fitted."""
+        return self._mean_costs(rows, trees, False)
+
+    def case_costs(self, rows: Rows, trees: Trees) -> np.ndarray:
+        """Return ``errors[tree, row]`` of the trees as they stand."""
+        return np.array(self._run(trees, rows, False, lambda value: self._errors(value, rows.y)))
+
+    def behaviour(self, trees: Trees) -> np.ndarray:
+        """Return the predictions on some rows, rounded so that the order of a sum cannot matter."""
+        count = len(self.rows.y)
+        rows = self.rows.take(np.linspace(0, count - 1, min(count, _BEHAVIOUR_ROWS), dtype=int))
+        zeros = np.zeros(len(rows.y))  # adding them makes a column of a constant, and 0 of -0
+        values = np.array(self._run(trees, rows, self.scales, zeros.__add__))
+        if self.metric == "error_rate":
+            return np.where(np.isnan(values), -1, values > self._cut).astype(np.int8)
+        with np.errstate(over="ignore"):
+            return np.fmin(values, np.inf).astype(np.float32)
+
+    def finish(self, tree: gp.PrimitiveTree) -> gp.PrimitiveTree:
+        """Return ``add(mul(slope, tree), intercept)``, with the line that fits best."""
+        assert self._line is not None
+        add, multiply = self._line
+        if (
+            [node.name for node in tree[:2]] == [add.name, multiply.name]
+            and tree.searchSubtree(1).stop == len(tree) - 1
+            and _is_number(tree[2])
+            and _is_number(tree[-1])
+        ):  # it was scaled before
+            tree = gp.PrimitiveTree(tree[3:-1])
+        (line,) = self._run([tree], self.rows, False, lambda value: _fit(value, self.rows.y))
+        if not np.isfinite(line).all():
+            return tree
+        slope, intercept = (gp.Terminal(float(each), False, add.ret) for each in line)
+        return gp.PrimitiveTree([add, multiply, slope, *tree, intercept])
+
+    def _run(self, trees: Trees, rows: Rows, scale: bool, use: Callable[[Any], Any]) -> list[Any]:
+        def scaled(value: Any) -> Any:
+            slope, intercept = _fit(value, rows.y)
+            return use(slope * value + intercept)
+
+        return self._interpreter.run(trees, rows.columns, scaled if scale else use)
+
+    def _mean_costs(self, rows: Rows, trees: Trees, scale: bool) -> np.ndarray:
+        totals = self._run(trees, rows, scale, lambda v: np.add.reduce(self._errors(v, rows.y)))
+        return np.fmin(totals, np.inf) / len(rows.y)
+
+    def _errors(self, predictions: Any, y: np.ndarray) -> np.ndarray:
+        if self.metric == "error_rate":
+            wrong = (predictions > self._cut) != (y > self._cut)
+            return np.where(np.isnan(predictions), np.inf, wrong)
+        misses = predictions - y
+        return (np.abs if self.metric == "mae" else np.square)(misses, misses)
+
+
+def _fit(x: Any, y: np.ndarray) -> tuple[float, float]:
+    """Return the slope and the intercept of the least-squares line (Keijzer's linear scaling)."""
+    x = x if np.ndim(x) else np.full(len(y), x)
+    mean = np.add.reduce(x) / len(x)
+    centred = x - mean
+    spread = np.add.reduce(centred * centred)
+    is_constant = spread <= 1e-20 * len(x) * mean * mean  # what is left is rounding
+    slope = 0.0 if is_constant else np.add.reduce(centred * y) / spread
+    return slope, np.add.reduce(y) / len(y) - slope * mean
+
+
+def _is_number(node: Any) -> bool:
+    return not node.arity and isinstance(node.value, float)
+
+
+def _line_nodes(pset: gp.PrimitiveSetTyped) -> tuple[gp.Primitive, gp.Primitive]:
+    """Find the set's addition and multiplication, whatever they are called."""
+
+    def find(wanted: Callable[[float, float], float]) -> gp.Primitive:
+        pairs = [(2.0, 3.5), (-1e6, 0.25), (1e-6, -7e9)]
+        for node in pset.primitives[pset.ret]:
+            if node.arity == 2 and all(issubclass(pset.ret, arg) for arg in node.args):
+                with suppress(Exception):
+                    if all(pset.context[node.name](*pair) == wanted(*pair) for pair in pairs):
+                        return node
+        raise InputError(
+            "scale=True writes a line into the tree, so the set must add and multiply its numbers"
+        )
+
+    return find(lambda a, b: a + b), find(lambda a, b: a * b)
+
+
+def _columns(X: Any, arguments: list[str]) -> np.ndarray:
+    """Return ``[argument, row]``. A DataFrame's columns are taken by name, or else in order."""
+    names = list(map(str, getattr(X, "columns", ())))
+    if twice := [name for name in arguments if names.count(name) > 1]:
+        raise InputError(f"X has two columns called {twice[0]!r}")
+    if (missing := [name for name in arguments if name not in names]) != arguments:
+        if missing:
+            raise InputError(f"X has no column {missing[0]!r}; it has {', '.join(names)}")
+        X, names = X.iloc[:, list(map(names.index, arguments))], arguments
+    table = np.asarray(X)
+    table = table[:, None] if table.ndim == 1 else table
+    if table.ndim != 2 or table.shape[1] != len(arguments) or not len(table):
+        raise InputError(
+            f"X must have rows, and a column for each of the set's {len(arguments)} argument(s); "
+            f"its shape is {table.shape}"
+        )
+    named = zip(table.T, names or range(len(arguments)), strict=True)
+    return np.array([_numbers(column, f"column {name!r} of X") for column, name in named])
+
+
+def _target(y: Any) -> np.ndarray:
+    """Return floats, or labels as text."""
+    values = np.asarray(y)
+    if values.ndim not in (1, 2) or values.size != len(values):
+        raise InputError(f"y must be one column; its shape is {values.shape}")
+    values = values.ravel()
+    if values.dtype.kind in "OUS" and all(isinstance(each, str) for each in values.tolist()):
+        return values.astype(str)
+    return _numbers(values, "y")
+
+
+def _numbers(values: np.ndarray, name: str) -> np.ndarray:
+    try:
+        numbers = values.astype(
+            float, casting="same_kind" if values.dtype.kind in "cM" else "unsafe"
+        )
+    except (TypeError, ValueError):
+        raise InputError(f"{name} holds something that is no number, or is missing") from None
+    if len(bad := np.flatnonzero(~np.isfinite(numbers))):
+        raise InputError(f"{name} is missing or infinite in row {bad[0]}, counting from 0")
+    return numbers
+
+
+def require_validation_share(share: float, rows: int) -> bool:
+    """Check a share, and tell whether it leaves two rows or more on each side."""
+    require_share("validation", share)
+    if share == 1:
+        raise InputError("validation=1 leaves no rows to train on")
+    return 2 <= round(share * rows) <= rows - 2

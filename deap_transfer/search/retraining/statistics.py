@@ -1,0 +1,129 @@
+"""Comparing trees that were scored on different samples, and choosing among the last few."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from deap_transfer.search.result import Gain
+
+_PENALTY = 1e6  # times the usual cost: so large a cost marks a failure, and measures nothing
+_TIE = 0.5  # standard errors
+
+
+def rank(
+    totals: np.ndarray, counts: np.ndarray, costs: np.ndarray, references: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Add a generation's costs to the survivors' records, and estimate every tree's mean cost.
+
+    Parameters
+    ----------
+    totals, counts
+        The sum and the number of each survivor's adjusted costs so far.
+    costs
+        ``[tree, sample]``, NaN where a tree was not scored: a row for each of the first
+        `references` survivors, then one for each of the offspring.
+
+    Returns
+    -------
+    totals, counts, estimates
+        For the survivors, then the offspring. An estimate is the mean plus one standard error.
+        A tree with just the record of an earlier one is likely its duplicate, and gets the worst.
+    """
+    scored = ~np.isnan(costs)
+    if references:
+        extra = difficulty(costs[:references], totals[:references] / counts[:references])
+        # Leaders have been lucky. Moving the old totals to the level of the new samples,
+        # and not the other way round, keeps that luck from adding up over the generations.
+        totals = totals + extra.mean() * counts
+        costs = costs - (extra - extra.mean())
+    else:
+        costs = costs - difficulty(costs)
+    offspring = len(costs) - references
+    rows = np.r_[:references, len(totals) : len(totals) + offspring]
+    totals, counts = np.pad(totals, (0, offspring)), np.pad(counts, (0, offspring))
+    totals[rows] += np.nansum(costs, axis=1)
+    counts[rows] += scored.sum(axis=1)
+    estimates = np.fmin(totals / counts + noise(costs) / np.sqrt(counts), np.inf)
+    first = np.unique(np.column_stack([totals, counts]), axis=0, return_index=True)[1]
+    ranked = np.full_like(estimates, estimates[first].max())
+    ranked[first] = estimates[first]
+    return totals, counts, ranked
+
+
+def difficulty(costs: np.ndarray, usual: np.ndarray | None = None) -> np.ndarray:
+    """Return how much more than usual each sample cost the trees that were scored on all.
+
+    Taking it out lets costs on different samples be compared. Without each tree's `usual` cost,
+    the samples are measured against one another.
+    """
+    sound = _sound(costs if usual is None else np.column_stack([costs, usual]))
+    if not sound.any():
+        return np.zeros(costs.shape[1])
+    if usual is None:
+        return costs[sound].mean(axis=0) - costs[sound].mean()
+    return np.median(costs[sound] - usual[sound, None], axis=0)
+
+
+def noise(costs: np.ndarray) -> float:
+    """Return the standard deviation of one cost, beyond what the tree and the sample explain."""
+    rows = costs[_sound(costs)]
+    if min(rows.shape) < 2:
+        return 0.0
+    residuals = rows - rows.mean(axis=0) - rows.mean(axis=1, keepdims=True) + rows.mean()
+    return float(np.abs(residuals).mean() * math.sqrt(math.pi / 2))
+
+
+def _sound(costs: np.ndarray) -> np.ndarray:
+    """Tell which rows are complete and free of penalties, which would swamp any mean."""
+    finite, sizes = np.isfinite(costs).all(axis=1), np.abs(costs)
+    usual = sizes[finite[:, None] & (sizes > 0)]
+    return finite & (sizes / _PENALTY <= np.median(usual)).all(axis=1) if usual.size else finite
+
+
+def lead(better: np.ndarray, worse: np.ndarray) -> float:
+    """Return by how many standard errors one tree beats another on the same samples.
+
+    This is the larger of the normal scores of the sign-flip test and of Wilcoxon's signed-rank
+    test: squared errors are so skewed that the first alone misses a tree that wins on every row.
+    It is 0 unless the mean cost is lower, and infinite if only the other tree ever fails.
+    """
+    if not better.mean() < worse.mean():
+        return 0.0
+    if not np.isfinite(better).all() or not np.isfinite(worse).all():
+        return math.inf
+    gains = (worse - better)[worse != better]
+    sizes = np.sort(np.abs(gains))
+    ranks = (sizes.searchsorted(abs(gains)) + sizes.searchsorted(abs(gains), "right") + 1) / 2
+    scores = (gains / sizes[-1], np.sign(gains) * ranks)
+    return max(float(each.sum() / np.linalg.norm(each)) for each in scores)
+
+
+def choose(costs: np.ndarray, sizes: Sequence[int], old: np.ndarray | None, margin: float) -> int:
+    """Return the row of the tree to keep, or -1 for the old one.
+
+    A tree must `lead` the `old` costs by `margin`. Of those that do, the smallest is kept that
+    cannot be told apart from the best.
+    """
+    rows = [row for row, own in enumerate(costs) if old is None or lead(own, old) >= margin]
+    if not rows:
+        return -1
+    rows.sort(key=lambda row: costs[row].mean())
+    tied = [row for row in rows if lead(costs[rows[0]], costs[row]) < _TIE]
+    return min(tied, key=sizes.__getitem__)
+
+
+def gain(new: np.ndarray, old: np.ndarray) -> Gain:
+    """Return the mean of ``old - new`` with its 95% interval, by Student's t."""
+    from scipy.special import stdtrit  # slow to import
+
+    gains = np.where(old == new, 0.0, old - new)
+    mean = float(gains.mean())
+    if len(gains) < 2:
+        return Gain(mean)
+    if not math.isfinite(mean):
+        return Gain(mean, mean, mean)
+    reach = float(stdtrit(len(gains) - 1, 0.975) * gains.std(ddof=1) / math.sqrt(len(gains)))
+    return Gain(mean, mean - reach, mean + reach)

@@ -1,0 +1,159 @@
+"""What a run reports and stores is true, and a checkpoint serves only its own run."""
+
+import json
+import random
+import shutil
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from deap import gp
+
+import deap_transfer as dt
+from deap_transfer.search import checkpoint
+from tests.training.problems import PSET, archive_of, distance_to_37, exact, outcome, regression
+
+train = partial(dt.train, population=30, generations=4, elites=2)
+
+
+def test_retraining_stores_each_trees_own_cost():
+    result = dt.retrain(exact(), budget=600)
+    for generation, row in zip(result.archive.generations, result.logbook, strict=True):
+        true = [distance_to_37(dt.parse(str(record), PSET)) for record in generation]
+        assert [record.fitness for record in generation] == true
+        assert row["mean"] == pytest.approx(np.mean(true))
+    assert str(result.archive.best()[0]) == str(result.best)
+
+
+@pytest.mark.parametrize(("penalty", "share"), [(1e20, 0.02), (1e4, 0.02), (1e299, 0.6)])
+def test_no_stored_cost_is_outside_what_the_tree_was_seen_to_cost(penalty, share):
+    seen = {}
+
+    def evaluate(tree):
+        cost = penalty if random.random() < share else len(tree) + random.random()
+        seen.setdefault(str(tree), []).append(cost)
+        return (cost,)
+
+    result = dt.retrain(exact(evaluate, noisy=True), budget=3000)
+    assert min(result.logbook.select("best")) >= min(map(min, seen.values()))
+    for record in (record for generation in result.archive.generations for record in generation):
+        own = seen[str(record)]
+        assert min(own) * (1 - 1e-9) <= record.fitness[0] <= max(own) * (1 + 1e-9)
+    assert str(result.archive.best()[0]) == str(result.best)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("noisy", [False, True])
+@pytest.mark.parametrize("learn", [train, partial(dt.retrain, budget=700)])
+def test_the_largest_float_is_a_penalty_like_infinity(learn, noisy):
+    def champions(penalty):
+        problem = exact(lambda t: (penalty,) if len(t) % 4 == 1 else distance_to_37(t), noisy=noisy)
+        result = learn(problem)
+        return list(map(str, result.champions)), result.logbook.select("best")
+
+    assert champions(sys.float_info.max) == champions(np.inf)
+
+
+@pytest.mark.parametrize("first", [train, partial(dt.retrain, budget=500)])
+def test_a_maximised_run_is_never_continued_in_an_unstated_direction(first, tmp_path):
+    size = partial(exact, lambda tree: (len(tree),))
+    result = first(size(maximise=True))
+    result.archive.save(tmp_path / "archive.json")
+    archive = dt.Archive.load(tmp_path / "archive.json")
+    assert archive.best()[0].fitness == (len(result.best),) == (-result.logbook[-1]["best"],)
+    for method in (dt.FullTree(archive), dt.PPT(archive), dt.Screened(dt.SubTree(archive))):
+        with pytest.raises(dt.InputError, match="maximise=True"):
+            train(size(), transfer=method)
+        with pytest.raises(dt.InputError, match="maximise=True"):
+            dt.retrain(size(), method)
+    with pytest.raises(dt.InputError, match="maximise=True"):
+        dt.retrain(size(), archive)
+    screened = dt.Screened(dt.Expressions("x\nadd(x, x)"))
+    again = train(size(maximise=True), transfer=screened, population=3, fraction=0.3, max_size=3)
+    assert len(again.champions[0]) == 3
+
+
+def starts():
+    one, other = archive_of(PSET, "add(x, x)", "x"), archive_of(PSET, "mul(x, x)", "x")
+    return [
+        {},
+        {"transfer": dt.FullTree(one)},
+        {"transfer": dt.FullTree(other)},
+        {"transfer": dt.PPT(one)},
+        {"transfer": dt.PPT(one), "fraction": 0.9},
+        {"transfer": dt.FullTree(one), "rename": {"add": "sub"}},
+        {"transfer": dt.Screened(one)},
+        {"transfer": dt.Screened(other)},
+    ]
+
+
+@pytest.mark.parametrize("own", range(len(starts())))
+def test_a_checkpoint_is_refused_after_another_transfer(own, tmp_path):
+    run = partial(train, exact(), generations=2, checkpoint=tmp_path / "state.json")
+    first = run(**starts()[own])
+    for number, start in enumerate(starts()):
+        if number == own:
+            assert outcome(run(**start)) == outcome(first)
+        else:
+            with pytest.raises(dt.InputError, match=r"starts from|began with other trees"):
+                run(**start)
+
+
+def test_a_retraining_is_refused_after_another_source(tmp_path):
+    run = partial(dt.retrain, exact(), budget=500, checkpoint=tmp_path / "state.json")
+    run(archive_of(PSET, "x"))
+    for source in (None, archive_of(PSET, "add(x, x)")):
+        with pytest.raises(dt.InputError, match=r"starts from|began with other trees"):
+            run(source)
+
+
+def test_what_cannot_be_repeated_still_resumes(tmp_path):
+    unseeded = np.random.default_rng()
+
+    def method(target, count):
+        return unseeded.choice(["x", "add(x, x)"], count).tolist()
+
+    problem = exact(lambda tree: (random.random(),))
+    run = partial(train, problem, transfer=method, population=200, checkpoint=tmp_path / "f.json")
+    assert run(generations=2).logbook[0] == run().logbook[0]
+
+
+def test_a_checkpoint_past_its_size_limit_keeps_the_latest_generation(tmp_path, monkeypatch):
+    file, run = tmp_path / "state.json", partial(train, regression(), generations=30)
+    unbroken = run(checkpoint=tmp_path / "whole.json")
+    limit = (tmp_path / "whole.json").stat().st_size // 2
+    monkeypatch.setattr(checkpoint, "FORMAT", replace(checkpoint.FORMAT, max_bytes=limit))
+    with pytest.warns(dt.TransferWarning, match="only the latest generation"):
+        assert run(generations=28, checkpoint=file).archive.complete
+    resumed = run(checkpoint=file)
+    assert outcome(resumed)[:3] == outcome(unbroken)[:3]
+    assert not resumed.archive.complete
+    monkeypatch.setattr(checkpoint, "FORMAT", replace(checkpoint.FORMAT, max_bytes=100))
+    with pytest.warns(dt.TransferWarning) as caught:
+        run(generations=1, checkpoint=tmp_path / "tiny.json")
+    assert "without saving" in str(caught[-1].message)
+
+
+def test_a_resumed_run_may_keep_fewer_generations_but_not_more(tmp_path):
+    run = partial(train, regression(), checkpoint=tmp_path / "state.json")
+    run(keep=3)
+    assert outcome(run(keep=2)) == outcome(train(regression(), keep=2))
+    with pytest.raises(dt.InputError, match="keep=None"):
+        run()
+
+
+def test_a_version_2_checkpoint_goes_on(tmp_path):
+    file = Path(shutil.copy(Path(__file__).parent / "samples/retraining-v2.json", tmp_path))
+    stored = json.loads(file.read_text())
+    result = dt.retrain(exact(), archive_of(PSET, "x"), budget=500, max_height=1, checkpoint=file)
+    assert (stored["version"], result.logbook[:1], str(result.old)) == (2, stored["log"], "x")
+
+
+@pytest.mark.parametrize("learn", [train, partial(dt.retrain, budget=500)])
+def test_a_set_with_no_functions_gives_its_best_terminal(learn):
+    pset = gp.PrimitiveSet("leaves", 2)
+    problem = dt.Problem.from_evaluator(pset, lambda tree: (gp.compile(tree, pset)(5, 3),))
+    assert str(learn(problem).best) == "ARG1"
