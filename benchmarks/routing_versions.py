@@ -17,7 +17,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-ROUNDS = 40
+ROUNDS = 25
 
 
 def serve() -> None:
@@ -28,7 +28,8 @@ def serve() -> None:
 
     random.seed(0)
     pset = ucarp.primitive_set()
-    trees = [f"add(mul(5.0, CFH), {gp.PrimitiveTree(gp.genFull(pset, 4, 4))})" for _ in range(50)]
+    texts = [f"add(mul(5.0, CFH), {gp.PrimitiveTree(gp.genFull(pset, 4, 4))})" for _ in range(50)]
+    trees = [gp.PrimitiveTree.from_string(text, pset) for text in texts]
     calls = {}
     for name, closures in (("gdb1", 0), ("val10D", 0), ("egl-e1-A", 0), ("egl-e1-A", 0.05)):
         instance = ucarp.load_instance(name).with_uncertainty(closure_probability=closures)
