@@ -37,6 +37,7 @@ RING = [(1, 2, 4, False), (2, 3, 5, True), (3, 1, 6, True)]
         ring("oneway", "UNKNOWN", "YES", "REVERSED"),
         ring("oneway", "f", "t", "-1"),
         ring("oneway", "B", "F", "T"),
+        ring("one_way;oneway", "2;NO", "1;YES", "-1;REVERSED"),
         ring("dir", "B", "FT", "TF"),
         ring("Direction", "two-way", "forward", "backward"),
         "source,target,cost,reverse_cost,demand\n1,2,4,4,1\n2,3,5,-5,1\n1,3,-1,6,1\n",

@@ -274,3 +274,10 @@ def test_a_capacity_is_one_number(village, capacity):
             ucarp.problem(source, capacity=capacity)
     with pytest.raises(InputError, match="capacity must be a positive number"):
         ucarp.from_networkx(two_streets(), depot=1, capacity=capacity)
+
+
+def test_a_days_driving_cost_goes_before_the_length_and_other_numbers_are_named(tmp_path, village):
+    text = "day,from,to,length,driving cost,toll\n1,Depot,Mill,450,7,2\n"
+    with pytest.warns(TransferWarning) as caught:
+        assert ucarp.read_days(saved(tmp_path, text), village).cost[0, 0] == 7
+    assert "'length', 'toll' are not used" in str(caught[0].message)

@@ -11,7 +11,7 @@ from deap_transfer.errors import InputError, warn
 from deap_transfer.io.files import StrPath
 from deap_transfer.io.tables import Column, read_table, write_table
 from deap_transfer.ucarp.formats.finding import StreetFinder
-from deap_transfer.ucarp.formats.streets import COST, DEMAND, FROM, TO
+from deap_transfer.ucarp.formats.streets import COST, DEMAND, DRIVING_COSTS, FROM, TO
 from deap_transfer.ucarp.model import instance as limits
 from deap_transfer.ucarp.model.checks import checked_samples
 from deap_transfer.ucarp.model.instance import MAX_LOADS_PER_TASK, Instance
@@ -23,7 +23,12 @@ _COLUMNS = {
     "to": TO,
     "edge": Column(number=True, required=False, blanks=True),
     "demand": DEMAND._replace(required=False),
-    "cost": COST._replace(required=False, blanks=True, words={"closed": math.inf}),
+    "cost": COST._replace(
+        aliases=(*DRIVING_COSTS, *COST.aliases),
+        required=False,
+        blanks=True,
+        words={"closed": math.inf},
+    ),
 }
 
 

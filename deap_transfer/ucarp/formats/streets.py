@@ -24,8 +24,8 @@ from deap_transfer.ucarp.model.instance import (
 
 FROM = Column(("tail", "source", "start", "origin", "from node", "u"))
 TO = Column(("head", "target", "end", "destination", "to node", "v"))
-_COSTS = ("driving cost", "travel cost", "traversal cost", "costs", "travel time")
-COST = Column(("deadheading cost", "length", "distance", *_COSTS), number=True)
+DRIVING_COSTS = ("driving cost", "travel cost", "traversal cost", "costs", "travel time")
+COST = Column(("deadheading cost", "length", "distance", *DRIVING_COSTS), number=True)
 DEMAND = Column(("demands",), number=True, blanks=True)
 
 
@@ -50,10 +50,10 @@ _COLUMNS = {
     "demand": DEMAND,
     "serving_cost": _optional("service cost", "serve cost", number=True),
     "required": _optional(number=True)._replace(words=values.YES_NO),
-    "oneway": _optional("is oneway", "directed"),
+    "oneway": _optional("is oneway", "directed")._replace(repeats=True),  # as in osm2pgrouting
     "direction": _optional("dir"),
     "reverse_cost": _optional(number=True),
-    "name": _optional("street", "street name", "road"),
+    "name": _optional("street", "street name", "road")._replace(repeats=True),
     "geometry": _optional("wkt", "geom", "the geom"),
     **_COORDINATES,
     **_DEGREES,
