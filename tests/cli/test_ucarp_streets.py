@@ -8,6 +8,7 @@ import networkx as nx
 import pytest
 
 from deap_transfer import ucarp
+from deap_transfer.study import Results
 from tests.cli.running import run
 
 QUICK = ("--population", 20, "--generations", 2)
@@ -108,3 +109,21 @@ def test_the_dispatcher_speaks_json_lines_and_goes_on_from_its_state(monkeypatch
     assert [(answer["ok"], bool(answer["error"])) for answer in refused] == [(False, True)] * 5
     assert second["path"] == ours.next(1).path
     assert status == {"ok": True, **ours.status()}
+
+
+def test_a_study_takes_graphml_and_the_makespan():
+    town = ucarp.generate_town(12, 3, one_way=0.4)
+    nx.write_graphml(ucarp.to_networkx(town), "town.graphml")
+    problem = '{ instance = "town.graphml", objective = "makespan" }'
+    Path("study.toml").write_text(
+        'problem = "ucarp"\nruns = 2\nmethods = ["none"]\n'
+        "[settings]\npopulation = 20\ngenerations = 1\n"
+        f'[[scenarios]]\nname = "same"\nsource = {problem}\ntarget = {problem}\n'
+    )
+    assert run("study", "run", "study.toml", "--workers", 1, "--out", "study").code == 0
+    runs = Results.load("study/results.json.gz").runs
+    town = ucarp.load_instance("town.graphml")
+    makespans = ucarp.evaluate(
+        town, runs.policy, ucarp.held_out_samples(town), objective="makespan"
+    )
+    assert runs.final_test.tolist() == pytest.approx(makespans.mean(axis=1))
