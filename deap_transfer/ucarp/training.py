@@ -90,6 +90,9 @@ class _Scorer:
     def test_costs(self, trees: Trees) -> np.ndarray:
         return self._mean(trees, [scenario.test_days for scenario in self._scenarios]).mean(axis=1)
 
+    def test_cost(self, expression: Any) -> float:
+        return self.test_costs([expression]).item()
+
     @cached_property
     def _situations(self) -> np.ndarray:
         return np.hstack(
@@ -177,8 +180,10 @@ def problem(
         raise InputError("recorded days belong to one instance, not to several")
     pset = pset or primitive_set()
     scenarios = [_Scenario(each, fleet, days) for each in instances for fleet in fleets]
-    routing = _Scorer(scenarios, Objective(objective, shift, overtime_price), pset, threads)
-    basic = Problem(pset, routing.costs, routing.test_costs)
+    goal = Objective(objective, shift, overtime_price)
+    routing, usual = (_Scorer(scenarios, goal, each, threads) for each in (pset, LANGUAGE.pset))
+    rules = {name: partial(usual.test_cost, rule) for name, rule in RULES.items()}
+    basic = Problem(pset, routing.costs, routing.test_costs, baselines=rules)
     if not routing.is_compiled:
         return basic
     return replace(basic, behaviour=routing.behaviour, behaviour_cost=len(REFERENCE_RULES))

@@ -130,3 +130,12 @@ def test_recorded_days_refuse_the_options_for_sampling():
     town = ucarp.load_instance("town")
     with pytest.raises(dt.InputError, match="cost_sd is for sampled days"):
         ucarp.problem(town, days=town.sample(5), cost_sd=0.5)
+
+
+def test_the_rules_are_a_problems_baselines_in_its_own_measure():
+    town = ucarp.load_instance("town")
+    baselines = ucarp.problem(town, 3, objective="makespan").baselines
+    scores = ucarp.evaluate(
+        town, ucarp.RULES, ucarp.held_out_samples(town), 3, objective="makespan"
+    )
+    assert [baselines[name]() for name in ucarp.RULES] == pytest.approx(scores.mean(axis=1))
