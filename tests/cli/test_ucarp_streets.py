@@ -62,6 +62,8 @@ def test_the_objective_is_reported_beside_the_cost_and_inherited():
         [scored[key] for key in ("cost_with_overtime", "mean", "makespan")]
     )
     assert retrained("a", "--out", "b")["old_policy_test_cost"] == shifts["test_cost"]
+    plain = retrained("a", "--objective", "cost", "--out", "plain")
+    assert plain["old_policy_test_cost"] == shifts["total_cost"]
     longest = retrained("a", "--objective", "makespan", "--out", "c")
     assert longest["old_policy_test_cost"] == shifts["makespan"]
     assert retrained("c", "--out", "d")["old_policy_test_cost"] == longest["makespan"]

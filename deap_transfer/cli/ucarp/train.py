@@ -108,7 +108,7 @@ class Routing(Domain):
             self._earlier = earlier
         if self.instances in (None, earlier.instances):
             names |= {"instances", "vehicles", "depot", "capacity", "demand_per_length"}
-            if self.objective == "cost":
+            if "objective" not in given:
                 names |= {"shift", "overtime_price"}
             if earlier.days and {"days", *_UNCERTAINTY}.isdisjoint(given):
                 self.days = earlier.folder.inputs / _DAYS_FILE

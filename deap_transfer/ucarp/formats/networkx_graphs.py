@@ -110,7 +110,7 @@ def read_graphml(path: StrPath, **options: Any) -> Instance:
     content = io.BytesIO(read_bytes(path, MAX_BYTES))
     try:
         graph = nx.read_graphml(content, force_multigraph=True)
-    except (SyntaxError, nx.NetworkXError, ValueError, KeyError) as error:
+    except (SyntaxError, nx.NetworkXError, ValueError, LookupError) as error:
         raise InputError(f"this is not valid GraphML: {error!s:.100}", path) from None
     for _, _, data in graph.edges(data=True):
         data.update(graph.graph.get("edge_default", {}) | data)
