@@ -18,9 +18,11 @@ from deap_transfer.cli.common import note, print_json, print_table, progress, sa
 from deap_transfer.cli.options import JsonOption, OverwriteOption, SeedOption, ThreadsOption
 from deap_transfer.errors import InputError, require_count, require_share
 from deap_transfer.methods import check_method, method_names
+from deap_transfer.methods.sources import holds_expressions
 from deap_transfer.runs.domain import Domain, Summary
 from deap_transfer.runs.folder import RunFolder
 from deap_transfer.runs.run import Run, domain_in, job_of
+from deap_transfer.search.result import Gain
 from deap_transfer.search.retraining.schedule import DEFAULT_BUDGET, check_budget
 from deap_transfer.search.settings import Settings
 from deap_transfer.search.training import Row
@@ -38,10 +40,17 @@ _OUT = typer.Option("--out", "-o", help="The run's folder.")
 _RESUME = typer.Option("--resume", help="Go on with the run in that folder, from its checkpoint.")
 _SOURCES = _transfer(
     "--from",
-    help="An archive or a run's folder to learn from. Repeatable. "
+    help="A run's folder, an archive, or a file of expressions (PySR's and ECJ's too) to learn "
+    "from. Repeatable. "
     "What you leave out about the problem is as in the first such folder.",
 )
-_METHOD = _transfer(help=f"How to learn from it: {', '.join(method_names())}.", show_default="ppt")
+_RENAME = _transfer(
+    metavar="OLD=NEW", help="Put a name or a formula in place of a source's symbol. Repeatable."
+)
+_METHOD = _transfer(
+    help=f"How to learn from it: {', '.join(method_names())}.",
+    show_default="ppt; auto for expressions",
+)
 _METHOD_OPTIONS = _transfer(
     "--method-option",
     metavar="NAME=VALUE",
@@ -72,8 +81,17 @@ class RunOptions:
 class _Search:
     seed: SeedOption = 0
     sources: Annotated[list[Path] | None, _SOURCES] = None
+    rename: Annotated[list[str] | None, _RENAME] = None
     max_height: Annotated[Count, _HEIGHT] = Settings.max_height
+    max_size: Annotated[Count, _gp("The most nodes that a tree may have.")] = None
+    goal: Annotated[float | None, _gp("Stop once the training cost is this low.")] = None
+    stall: Annotated[Count, _gp("Stop after this many generations with no new best.")] = None
     keep: Annotated[Count, _KEEP] = None
+
+    def checked(self) -> dict[str, Any]:
+        """Return the options as a run stores them."""
+        pairs = [_pair("--rename", text) for text in self.rename or []]
+        return asdict(self) | {"rename": dict(pairs) or None}
 
 
 @dataclass(frozen=True)
@@ -95,9 +113,12 @@ class Training(_Search):
         arguments = dict(map(_name_and_value, self.method_options or []))
         if self.fraction is not None:
             require_share("fraction", self.fraction)
-        has_method = self.method or self.sources
-        method = check_method(self.method or "ppt", **arguments) if has_method else None
-        return asdict(self) | {"method": method, "method_options": arguments}
+        method = self.method
+        if self.sources and not method:
+            files = filter(Path.is_file, self.sources)
+            method = "auto" if any(map(holds_expressions, files)) else "ppt"
+        method = method and check_method(method, **arguments)
+        return super().checked() | {"method": method, "method_options": arguments}
 
 
 @dataclass(frozen=True)
@@ -108,13 +129,18 @@ class Retraining(_Search):
 
     def checked(self) -> dict[str, Any]:
         check_budget(self.budget)
-        return asdict(self)
+        return super().checked()
+
+
+def _pair(flag: str, text: str) -> tuple[str, str]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"{flag} takes NAME=VALUE, not {text!r}")
+    return name, value
 
 
 def _name_and_value(text: str) -> tuple[str, Any]:
-    name, equals, value = (part.strip() for part in text.partition("="))
-    if not equals:
-        raise InputError(f"--method-option takes NAME=VALUE, not {text!r}")
+    name, value = _pair("--method-option", text)
     name = name.replace("-", "_")
     try:
         return name, json.loads("null" if value.lower() == "none" else value.lower())
@@ -177,7 +203,7 @@ def _check_start(
     domain.label()
     if not search.sources:
         since = "a transfer method needs something to learn from; add --from ARCHIVE"
-        refuse_options("method", "method_options", "fraction", since=since)
+        refuse_options("method", "method_options", "fraction", "rename", since=since)
     was_killed_at_start = options.resume and folder.files() == [folder.inputs]
     if folder.files() and not (options.overwrite or was_killed_at_start):
         raise InputError(
@@ -243,6 +269,15 @@ def report(run: Run, summary: Summary, saved: dict[str, Path], as_json: bool) ->
     for remark in remarks:
         say(remark)
     say(f"\nBest policy{'' if run.sources else ', from scratch'}: {summary['best']}\n")
+    if "pruned" in summary:
+        cost = summary["pruned_test_cost"]
+        say(f"Pruned{'' if cost is None else f', test cost {cost:.6g}'}: {summary['pruned']}\n")
     print_table(header, rows)
+    if summary.get("kept_old"):
+        say("\nNo new policy was clearly better, so this is the old one.")
+    elif "gain" in summary:
+        say(f"\nGain over the old policy in validation: {Gain(**summary['gain'])}")
+    if summary.get("stopped"):
+        say(f"Stopped early by --{summary['stopped']}.")
     took = f" in {summary['seconds']:.1f} s" if "seconds" in summary else ""
     say(f"\n{summary['evaluations']:,} evaluations{took}. Saved {next(iter(saved.values()))}")

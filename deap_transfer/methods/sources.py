@@ -14,6 +14,11 @@ def load_source(path: StrPath) -> Archive | Expressions:
 
     The content tells which it is, not the name. `Auto` and `Graft` take either result.
     """
+    return Expressions.load(path) if holds_expressions(path) else Archive.load(path)
+
+
+def holds_expressions(path: StrPath) -> bool:
+    """Tell a text file of expressions from a JSON document, plain or gzipped."""
     with Path(path).open("rb") as file:
         start = file.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip()
-    return Archive.load(path) if start.startswith((b"\x1f\x8b", b"{")) else Expressions.load(path)
+    return not start.startswith((b"\x1f\x8b", b"{"))

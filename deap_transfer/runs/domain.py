@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 from deap import gp
 
 from deap_transfer.archive import Archive
+from deap_transfer.methods import Expressions, load_source
 from deap_transfer.runs.folder import RunFolder
 from deap_transfer.search.problem import Problem
 from deap_transfer.search.settings import Settings
@@ -60,9 +61,9 @@ class Domain(ABC):
     def save_inputs(self, folder: Path) -> None:  # noqa: B027
         """Check the user's files, and put all that `problem` needs of them into `folder`."""
 
-    def read_source(self, path: Path) -> Archive:
+    def read_source(self, path: Path) -> Archive | Expressions:
         """Read a file to learn from."""
-        return Archive.load(path)
+        return load_source(path)
 
     def save_policy(self, tree: gp.PrimitiveTree) -> None:  # noqa: B027
         """Write the result in the problem's own form, beside ``policy.txt``."""

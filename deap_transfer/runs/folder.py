@@ -33,10 +33,11 @@ class RunFolder:
         self.checkpoint = path / "checkpoint.json"
         self.policy = path / "policy.txt"
         self.policy_json = path / "policy.json"
+        self.pruned = path / "policy-pruned.txt"
         self.log = path / "log.csv"
         self.archive = path / "archive.json.gz"
         self.result = path / "result.json"
-        results = [self.policy, self.policy_json, self.log, self.archive, self.result]
+        results = [self.policy, self.policy_json, self.pruned, self.log, self.archive, self.result]
         self.outputs = [self.settings, self.checkpoint, *results]
         self._new_inputs = path / ".new-inputs"
         self._replaced = path / ".replaced"

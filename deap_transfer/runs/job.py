@@ -16,7 +16,7 @@ from deap_transfer.search.retraining import retrain
 from deap_transfer.search.settings import Settings
 from deap_transfer.search.training import Result, train
 
-_SETTINGS_OF_RETRAIN = ("max_height", "max_size", "goal", "stall", "keep")
+SETTINGS_OF_RETRAIN = ("max_height", "max_size", "goal", "stall", "keep")
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,13 @@ class Job:
 
         If the job names no method, a source that is one itself, such as `Expressions`, serves.
         """
-        if self.method and sources:
-            options: dict[str, Any] = {"seed": self.seed, **self.method_options}
-            return make_method(self.method, list(sources), **options)  # type: ignore[arg-type]
         methods = [source for source in sources if not isinstance(source, Archive)]
         if methods and len(sources) > 1:
-            raise InputError("name a transfer method, such as auto, to combine these sources")
+            raise InputError("a method takes expressions alone; retrain combines them with others")
+        if self.method and sources:
+            options: dict[str, Any] = {"seed": self.seed, **self.method_options}
+            source: Any = methods[0] if methods else list(sources)
+            return make_method(self.method, source, **options)
         return methods[0] if methods else None
 
     def run(
@@ -64,7 +65,7 @@ class Job:
         """Do the run. The `hooks` are ``checkpoint`` and ``on_generation``."""
         options = {"seed": self.seed, "toolbox": self.toolbox, "workers": self.workers, **hooks}
         if self.budget is not None:
-            options |= {name: getattr(self.settings, name) for name in _SETTINGS_OF_RETRAIN}
+            options |= {name: getattr(self.settings, name) for name in SETTINGS_OF_RETRAIN}
             source = (self.method and self.transfer(sources)) or list(sources)
             return retrain(problem, source, budget=self.budget, rename=self.rename, **options)
         if transfer := self.transfer(sources):

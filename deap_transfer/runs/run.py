@@ -14,9 +14,11 @@ from deap import gp
 from deap_transfer.archive import Archive
 from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.io.documents import validate
+from deap_transfer.io.files import write_atomically
 from deap_transfer.runs.domain import Domain, Summary
 from deap_transfer.runs.folder import RunFolder, archive_file
-from deap_transfer.runs.job import Job
+from deap_transfer.runs.job import SETTINGS_OF_RETRAIN, Job
+from deap_transfer.search.problem import Problem
 from deap_transfer.search.settings import Settings
 from deap_transfer.search.training import Row
 from deap_transfer.trees.parsing import parse
@@ -27,6 +29,7 @@ _JOB_OPTIONS: dict[str, Any] = {
     "method_options": dict | None,
     "fraction": float | None,
     "budget": int | None,
+    "rename": dict[str, str] | None,
 }
 
 D = TypeVar("D", bound=Domain)
@@ -82,7 +85,7 @@ class Run:
         """The content of ``settings.json``."""
         job = asdict(self.job.settings) | {name: getattr(self.job, name) for name in _JOB_OPTIONS}
         if self.job.budget is not None:
-            job = {name: job[name] for name in ("seed", "max_height", "keep", "budget")}
+            job = {name: job[name] for name in ("seed", "budget", "rename", *SETTINGS_OF_RETRAIN)}
         about = {"problem": self.domain.name, "command": self.command}
         return about | asdict(self.domain) | {"sources": list(self.sources)} | job
 
@@ -126,15 +129,32 @@ class Run:
             "generations": len(result.logbook),
             "evaluations": result.logbook[-1]["evaluations"],
             "seconds": round(result.seconds, 2),
-            **domain.summary(result, _old_policy(sources, problem.pset)),
+            "stopped": result.stopped,
+            **domain.summary(result, result.old or _old_policy(sources, problem.pset)),
         }
+        if result.gain:
+            summary |= {"gain": result.gain._asdict(), "kept_old": result.kept_old}
+        if job.budget is None:  # what `retrain` returns is pruned already
+            summary |= _pruned(problem, result.best, folder)
         folder.finish(summary)
         return summary
 
 
-def _old_policy(sources: Sequence[Archive], pset: gp.PrimitiveSetTyped) -> gp.PrimitiveTree | None:
-    """The first source's result, if it is a tree of this problem as it stands."""
+def _pruned(problem: Problem, tree: gp.PrimitiveTree, folder: RunFolder) -> Summary:
+    """Save and test the tree without its dead branches, if it has any."""
+    pruned = problem.prune(tree)
+    if len(pruned) == len(tree):
+        folder.pruned.unlink(missing_ok=True)
+        return {}
+    write_atomically(folder.pruned, f"{pruned}\n")
+    cost = float(problem.test_costs([pruned])[0]) if problem.test_costs else None
+    return {"pruned": str(pruned), "pruned_test_cost": cost}
+
+
+def _old_policy(sources: Sequence[object], pset: gp.PrimitiveSetTyped) -> gp.PrimitiveTree | None:
+    """The first earlier run's result, if it is a tree of this problem as it stands."""
+    runs = [each for each in sources if isinstance(each, Archive) and getattr(each, "is_run", True)]
     try:
-        return parse(str(sources[0].final.at_rank(0)), pset) if sources else None
+        return parse(str(runs[0].final.at_rank(0)), pset) if runs else None
     except InputError:
         return None

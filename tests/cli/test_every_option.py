@@ -19,7 +19,7 @@ ONLY_HOW = {"--threads", "--workers", "--scheduler", "--overwrite", "--resume", 
 _NETWORK = "--vehicles 3, --depot 7, --capacity 99"
 _UNCERTAINTY = "--demand-sd 0.5, --cost-sd 0.5, --closure-probability 0.1"
 _SHIFTS = "--shift 250, --shift 250 --overtime-price 9"
-_RUN = "--out new, --seed 1, --max-height 2, --keep 1, --json"
+_RUN = "--out new, --seed 1, --max-height 2, --max-size 3, --goal 1e9, --keep 1, --json"
 _TRAIN = (
     f"{_RUN}, --generations 3, --population 20, --elites 1, --tournament-size 1, --crossover 0.1, "
     "--mutation 0, --samples 3, --method fulltree, --method-option sample_size=9, --fraction 1"
@@ -47,6 +47,15 @@ CHANGES = {
         "--objective makespan"
     ),
     "ucarp retrain village.csv --capacity 10 --budget 500": _VILLAGE,
+    "ucarp train village.dat --from routing --population 20": "--stall 1, --rename CFH=DC",
+    "ucarp retrain village.dat --from routing --budget 2000": "--stall 1, --rename CFH=DC",
+    **dict.fromkeys(
+        [
+            "binpack train ubp:20,5,10 --items 9 --from packing.json.gz --population 20",
+            "binpack retrain ubp:20,5,10 --items 9 --from packing.json.gz --budget 2000",
+        ],
+        "--stall 1, --rename SPACE=LEFT",
+    ),
     "ucarp evaluate town nearest --samples 2 --routes r.csv": (
         f"{_NETWORK}, {_UNCERTAINTY}, --samples 3, --seed 1, --routes r.json, --plot r.svg, "
         f"--routes-of ps1, --day 2, --json, {_SHIFTS}"

@@ -73,3 +73,30 @@ def test_recorded_days_are_inherited_and_a_run_is_scored_on_those_held_out():
         "new": new["test_cost"],
     }
     assert run("ucarp", "evaluate", "new", "--samples", 7, "--json").json["samples"] == 7
+
+
+@pytest.mark.parametrize("command", [("train", *QUICK), ("retrain", "--budget", 500)])
+def test_a_run_learns_from_another_tools_formulas(command):
+    Path("hall_of_fame.csv").write_text("Complexity,Loss,Equation\n1,9.0,x0\n3,2.0,x0 - CTD\n")
+    options = ("town", "--from", "hall_of_fame.csv", "--rename", "x0=CFH", "--out", "run", "--json")
+    assert run("ucarp", *command, *options).json["evaluations"]
+    first = dt.Archive.load("run/archive.json.gz").generations[0]
+    assert "sub(CFH, CTD)" in map(str, first)
+
+
+def test_retraining_says_what_it_gained():
+    Path("old.txt").write_text("sub(0.0, CFH)\n")  # the farthest task first
+    command = ("ucarp", "retrain", "town", "--from", "old.txt", "--budget", 900, "--out", "run")
+    result = run(*command, "--json").json
+    on_test_days = result["cases"][0]["old_policy_test_cost"] - result["test_cost"]
+    assert 0 < result["gain"]["low"] < on_test_days < 1.2 * result["gain"]["high"]
+    assert "Gain over the old policy" in run(*command, "--resume").out
+
+
+def test_training_saves_the_policy_without_its_dead_branches():
+    Path("seed.txt").write_text("add(CFH, mul(DC, sub(RQ, RQ)))\n")
+    small = ("--population", 1, "--elites", 0, "--generations", 1, "--fraction", 1)
+    seeded = ("--from", "seed.txt", "--method-option", "budget=0", "--out", "run", "--json")
+    result = run("ucarp", "train", "town", *small, *seeded).json
+    assert (result["pruned"], result["pruned_test_cost"]) == ("CFH", result["test_cost"])
+    assert Path("run/policy-pruned.txt").read_text() == "CFH\n"
