@@ -79,7 +79,8 @@ def evolve(task, evaluate, generations, halloffame, method=None, screen=None):
 
 
 def source_run(pair, run, folder):
-    path = folder / f"{list(PAIRS).index(pair)}-{run}.json.gz"
+    sources = [each.source for each in PAIRS.values()]  # some pairs share theirs
+    path = folder / f"{sources.index(PAIRS[pair].source)}-{run}.json.gz"
     if not path.exists():
         task = PAIRS[pair].source(np.random.default_rng(run))
         random.seed(f"source {run}")

@@ -98,7 +98,7 @@ def polynomial(degree):
 
 
 def old(a, b, c, d):
-    return a * a + b * c - a * np.sin(d)
+    return a * b + c - np.sin(d)
 
 
 def diabetes(shifted):
@@ -215,16 +215,17 @@ class Pair(NamedTuple):
     related: bool = True
 
 
+OLD = formula(old)
 PAIRS = {
     "Polynomial, degree 4 to 6": Pair(polynomial(4), polynomial(6), True),
     "Formula times (1 + a new variable)": Pair(
-        formula(old), formula(lambda a, b, c, d, e: old(a, b, c, d) * (1 + e), "abcde")
+        OLD, formula(lambda a, b, c, d, e: old(a, b, c, d) * (1 + e), "abcde")
     ),
-    "Formula scaled and shifted": Pair(formula(old), formula(lambda *x: 2.5 * old(*x) + 3), True),
+    "Formula scaled and shifted": Pair(OLD, formula(lambda *x: 2.5 * old(*x) + 3), True),
     "Formula with one input shifted": Pair(
-        formula(old), formula(lambda a, b, c, d: old(a - 0.7, b, c, d), loss="mae")
+        OLD, formula(lambda a, b, c, d: old(a - 0.7, b, c, d), loss="mae")
     ),
-    "Columns reordered": Pair(formula(old), formula(lambda a, b, c, d: old(c, d, a, b)), True),
+    "Columns reordered": Pair(OLD, formula(lambda a, b, c, d: old(c, d, a, b)), True),
     "Diabetes, shifted outcome": Pair(diabetes(False), diabetes(True)),
     "Multiplexer 6 to 11": Pair(multiplexer(2), multiplexer(3), True),
     "Parity 3 to 4": Pair(parity("abc"), parity("abcd")),
@@ -233,7 +234,7 @@ PAIRS = {
     "Job shop, busier": Pair(shop(0.8, 2), shop(0.95, 3), True),
     "Job shop, new weights": Pair(shop(0.9, 2), shop(0.9, 2, weighted=True)),
     "Unrelated formula": Pair(
-        formula(old), formula(lambda a, b, c, d: np.cos(2 * b) * d + c / (2.5 + d)), True, False
+        OLD, formula(lambda a, b, c, d: np.cos(2 * b) * d + c / (2.5 + d)), True, False
     ),
     "Unrelated: parity to multiplexer": Pair(
         parity(["A0", "D1", "D2"], "and_ or_ not_ if_"), multiplexer(2), related=False

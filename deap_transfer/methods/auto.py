@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from deap_transfer.archive.target import Seed, Target
 from deap_transfer.errors import require_count
@@ -11,8 +13,10 @@ from deap_transfer.methods.base import Learner, Method, Source
 from deap_transfer.methods.donors import Donors
 from deap_transfer.methods.proposals import Proposals
 from deap_transfer.methods.screening import Screening
+from deap_transfer.methods.seeds import unseen
 
 _EVALUATIONS_A_SEED = 6
+_SHARE_AFTER_STANDING_ASIDE = 0.2
 _DONORS = 100
 _TRIES_A_SEED = 10
 _MIX = {"source tree": 2, "branch": 1, "crossover": 2, "graft": 5}
@@ -53,18 +57,14 @@ class Auto(Learner):
             return
         proposals = Proposals(target, donors)
         budget = _EVALUATIONS_A_SEED * count if self.budget is None else self.budget
-        scored = []
         # A branch of another type, which mutation may ask for, has no fitness of its own.
-        if target.evaluate is not None and budget and issubclass(target.type_, target.pset.ret):
-            scored = Screening(proposals, budget).run()[:count]
-        seen = {target.key(each.seed) for each in scored}
-        for each in scored:
-            yield target.credit(each.seed, each.origin)
-        kinds = random.choices(list(_MIX), list(_MIX.values()), k=_TRIES_A_SEED * count)
-        for kind in [] if target.log.stood_aside else ["source tree", *kinds]:
-            if len(seen) == count:
-                return
-            trees, origin = proposals.make(kind, random.choice(proposals.blocks))
-            if (seed := proposals.as_seed(trees)) is not None and target.key(seed) not in seen:
-                seen.add(target.key(seed))
-                yield target.credit(seed, origin)
+        can_score = target.evaluate is not None and issubclass(target.type_, target.pset.ret)
+        scored = Screening(proposals, budget).run() if can_score and budget else []
+        if target.log.stood_aside:
+            count = math.ceil(_SHARE_AFTER_STANDING_ASIDE * count)
+        kinds = [
+            "source tree",
+            *random.choices(list(_MIX), list(_MIX.values()), k=_TRIES_A_SEED * count),
+        ]
+        seeds = map(proposals.seed, chain(scored, filter(None, map(proposals.make, kinds))))
+        yield from islice(unseen(seeds, target, set()), count)

@@ -21,8 +21,8 @@ T = TypeVar("T")
 _MOST_RECORDS = 300
 
 
-class Donor(NamedTuple):
-    """A source individual in the target's symbols. A tree may be too tall or of another type."""
+class Lineage(NamedTuple):
+    """An individual in the target's symbols, and where it came from."""
 
     trees: tuple[Nodes, ...]
     origin: Origin
@@ -39,16 +39,16 @@ class Donors:
         else:
             self._method = require_method(source)
 
-    def __call__(self, target: Target, count: int) -> list[Donor]:
-        """Return the first `count` for a target."""
+    def __call__(self, target: Target, count: int) -> list[Lineage]:
+        """Return the first `count` for a target. A tree may be too tall, or of another type."""
         if self._method is not None:
             return list(self._of_method(self._method, target, count))
         records = self._records[:count]
         columns = [_bound([part.tree_of(each) for each in records], part) for part in target.parts]
-        return list(map(Donor, zip(*columns, strict=True), map(Origin.of, records)))
+        return list(map(Lineage, zip(*columns, strict=True), map(Origin.of, records)))
 
     @staticmethod
-    def _of_method(method: Method, target: Target, count: int) -> Iterator[Donor]:
+    def _of_method(method: Method, target: Target, count: int) -> Iterator[Lineage]:
         sets = target.join([part.pset for part in target.parts])
         roomy = Target(sets, max_height=COMPILABLE_HEIGHT, rename=target.rename)
         roomy.evaluate, roomy.weights = target.evaluate, target.weights
@@ -56,7 +56,9 @@ class Donors:
             part.lost, part._choices, part.log = own.lost, own._choices, own.log
         roomy.log = target.log
         for seed in list(seeds_from(method, roomy, count)):
-            yield Donor(tuple(map(list, roomy.split(seed))), Origin.of("; ".join(roomy.key(seed))))
+            yield Lineage(
+                tuple(map(list, roomy.split(seed))), Origin.of("; ".join(roomy.key(seed)))
+            )
 
 
 def spread_ties(ranked: Sequence[T], fitnesses: Sequence[Hashable]) -> list[T]:

@@ -63,6 +63,8 @@ class Templates:
 
     def _numeric_point(self, tree: Nodes, decay: float) -> int | None:
         """Draw a node where a sum may stand, most likely near the root."""
+        if not self.has_arithmetic:
+            return None
         type_, levels = self._real[0].ret, depths(tree)
         points = [index for index, node in enumerate(tree) if node.ret is type_]
         weights = [decay ** min(levels[index], 50) for index in points]
@@ -81,8 +83,8 @@ class Templates:
 
     def with_variable_scaled(self, tree: Nodes) -> Template | None:
         """Turn a variable ``x`` into ``a * x + b`` wherever it stands."""
-        variables = [n for n in self._editor.variables_in(tree) if n.ret is self._real[0].ret]
-        if not variables:
+        used = self._editor.variables_in(tree) if self.has_arithmetic else []
+        if not (variables := [node for node in used if node.ret is self._real[0].ret]):
             return None
         line = self._line([variable := random.choice(variables)])
         return line._replace(tree=substituted(tree, {id(variable): line.tree}))
@@ -111,15 +113,13 @@ def _is_real(values: list[object]) -> bool:
     return all(type(value) is float for value in values) and len(set(values)) > 0.7 * len(values)
 
 
-def minimise(
-    losses: Callable[[np.ndarray], list[float]], start: Sequence[float], loss: float
-) -> None:
+def minimise(losses: Callable[[np.ndarray], list[float]], start: np.ndarray, loss: float) -> None:
     """Look for a lower loss near `start`, which has `loss`, by parabolas through a few points.
 
     `losses` scores rows of one or two values, and keeps what it wants of them. A squared error is
     exactly a parabola in a scale and an offset, so the first round finds its least.
     """
-    centre, stencil = np.array(start, float), np.array(_STENCILS[len(start)])
+    centre, stencil = start, np.array(_STENCILS[len(start)])
     step = np.maximum(0.3 * np.abs(centre), 0.2)
     for _ in range(_MOST_ROUNDS):
         points = centre + stencil * step

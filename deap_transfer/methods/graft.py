@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from deap_transfer.archive.target import Seed, Target
 from deap_transfer.errors import require_count
 from deap_transfer.methods.base import Learner, Method, Source
-from deap_transfer.methods.donors import Donor, Donors
-from deap_transfer.methods.editing import Editor, Nodes
-from deap_transfer.methods.seeds import adopt
+from deap_transfer.methods.donors import Donors
+from deap_transfer.methods.proposals import Proposals
 
 _TRIES = 50  # for one graft, before the target is taken to have no place for the source's trees
 
@@ -43,36 +41,11 @@ class Graft(Learner):
 
     def __call__(self, target: Target, count: int) -> Iterator[Seed]:
         """Yield up to `count` trees for `target`."""
-        donors = self._donors(target, self.blocks)
-        editors = editors_for(target, donors)
-        failures = 0
-        while donors and count and failures < _TRIES:
-            donor = random.choice(donors)
-            seed = as_seed(graft(donor.trees, editors), editors, target)
-            if seed is None:
-                failures += 1
-            else:
-                failures, count = 0, count - 1
-                yield target.credit(seed, donor.origin._replace(kind="graft"))
-
-
-def editors_for(target: Target, donors: Sequence[Donor]) -> list[Editor]:
-    """Return an editor for each tree of an individual."""
-    return [Editor(part, [each.trees[part.index] for each in donors]) for part in target.parts]
-
-
-def pick_tree(editors: Sequence[Editor]) -> int:
-    """Draw which tree of an individual to change: the main one at least half of the time."""
-    return 0 if random.random() < 0.5 else random.randrange(len(editors))
-
-
-def graft(trees: Sequence[Nodes], editors: Sequence[Editor]) -> list[Nodes]:
-    """Graft one tree of an individual."""
-    slot = pick_tree(editors)
-    return [editors[i].grafted(tree) if i == slot else tree for i, tree in enumerate(trees)]
-
-
-def as_seed(trees: Sequence[Nodes], editors: Sequence[Editor], target: Target) -> Seed | None:
-    """Return edited trees as a seed within the height limit, or None if a type is wrong."""
-    trimmed = list(map(Editor.trimmed, editors, trees))
-    return target.join(list(map(adopt, trimmed, target.parts))) if all(trimmed) else None
+        if not (donors := self._donors(target, self.blocks)):
+            return
+        proposals = Proposals(target, donors, self.blocks)
+        for _ in range(count):
+            grafts = (proposals.make("graft") for _ in range(_TRIES))
+            if (graft := next(filter(None, grafts), None)) is None:
+                return
+            yield proposals.seed(graft)

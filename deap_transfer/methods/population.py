@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -12,7 +12,7 @@ from deap_transfer.archive.provenance import RANDOM, Origin, SeedReport
 from deap_transfer.archive.target import Evaluator, Seed, Target
 from deap_transfer.errors import InputError, require_count, require_share, warn
 from deap_transfer.methods.base import Method, require_method
-from deap_transfer.methods.seeds import adopt, seeds_from
+from deap_transfer.methods.seeds import adopt, seeds_from, unseen
 from deap_transfer.trees.grammar import PrimitiveSets
 from deap_transfer.trees.randomness import seeded
 
@@ -104,7 +104,7 @@ def init_population(
     if seen is not None:
         missing = n - len(seeds)
         tries = (builder.random_seed() for _ in range(_TRIES * missing))
-        seeds += islice(_unseen(tries, target, seen), missing)
+        seeds += islice(unseen(tries, target, seen), missing)
         if len(seeds) < n:
             message = f"only {len(seeds)} distinct trees were found, so the rest are repeats"
             warn(message)
@@ -144,19 +144,11 @@ def _transfer(method: Method, target: Target, count: int, seen: set[Hashable] | 
     asked = count
     while asked <= _TRIES * count:
         offered = list(seeds_from(method, target, asked))
-        seeds += islice(_unseen(offered, target, seen), count - len(seeds))
+        seeds += islice(unseen(offered, target, seen), count - len(seeds))
         if len(seeds) == count or len(offered) < asked:
             break
         asked *= 2
     return seeds
-
-
-def _unseen(seeds: Iterable[Seed], target: Target, seen: set[Hashable]) -> Iterator[Seed]:
-    for seed in seeds:
-        key = target.key(seed)
-        if key not in seen:
-            seen.add(key)
-            yield seed
 
 
 class _Builder:

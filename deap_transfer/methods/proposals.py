@@ -1,72 +1,66 @@
-"""The steps by which `Auto` makes a new individual without evaluating any."""
+"""The steps by which `Graft` and `Auto` make a new individual without evaluating any."""
 
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable
 from itertools import cycle
+from typing import Any
 
-from deap_transfer.archive.provenance import RANDOM, Origin
+from deap_transfer.archive.provenance import RANDOM
 from deap_transfer.archive.target import Seed, Target
-from deap_transfer.methods.donors import Donor
-from deap_transfer.methods.editing import Nodes, span, spliced
-from deap_transfer.methods.graft import as_seed, editors_for, graft, pick_tree
-from deap_transfer.trees.walk import depths
-
-_BLOCKS = 5
+from deap_transfer.methods.donors import Lineage
+from deap_transfer.methods.editing import Editor, Nodes, span, spliced
+from deap_transfer.methods.seeds import adopt
 
 
 class Proposals:
-    """Makes individuals for one target, from the source's trees or from a given parent.
+    """Makes individuals for one target. A step that gives no valid individual returns None.
 
     Attributes
     ----------
     blocks
         The source's best individuals.
+    editors
+        An editor for each tree of an individual.
     """
 
-    def __init__(self, target: Target, donors: list[Donor]) -> None:
-        self.target, self.donors, self.blocks = target, donors, donors[:_BLOCKS]
-        self.editors = editors_for(target, self.blocks)
+    def __init__(self, target: Target, donors: list[Lineage], blocks: int = 5) -> None:
+        self.target, self._donors, self.blocks = target, donors, donors[:blocks]
+        self.editors = [Editor(p, [b.trees[p.index] for b in self.blocks]) for p in target.parts]
         self._in_order = cycle(donors)
         # Room for two blocks side by side, but not for doubling again and again.
         self._most_nodes = 2 * max(sum(map(len, each.trees)) for each in self.blocks) + 60
 
-    def as_seed(self, trees: Sequence[Nodes]) -> Seed | None:
-        """Return trees as a seed for the target, or None if they cannot be one."""
-        too_large = sum(map(len, trees)) > self._most_nodes
-        return None if too_large else as_seed(trees, self.editors, self.target)
-
-    def make(self, kind: str, parent: Donor) -> tuple[Sequence[Nodes], Origin]:
-        """Take one step of a kind. The first four kinds ignore the parent."""
+    def make(self, kind: str, draw_parent: Callable[[], Any] | None = None) -> Lineage | None:
+        """Take one step. Its parent is one of the `blocks`, or else what `draw_parent` returns."""
         if kind == "random":
-            return [list(part.grow()) for part in self.target.parts], RANDOM
+            return Lineage(tuple(list(part.grow()) for part in self.target.parts), RANDOM)
         if kind == "source tree":
-            donor = next(self._in_order)
-            for tree, editor in zip(donor.trees, self.editors, strict=True):
-                if not issubclass(tree[0].ret, editor.target.type_):
-                    self.target.log.dropped.add(donor.origin)
-                elif max(depths(tree)) > self.target.max_height:
-                    self.target.log.repaired.add(donor.origin)
-            return donor
-        if kind in ("graft", "branch"):
+            valid, log = self.valid(donor := next(self._in_order)), self.target.log
+            if valid != donor:
+                (log.repaired if valid else log.dropped).add(donor.origin)
+            return valid
+        if draw_parent is None or kind in ("graft", "branch"):
             parent = random.choice(self.blocks)
-        origin = parent.origin._replace(kind=kind)
-        if kind == "graft":
-            return graft(parent.trees, self.editors), origin
-        trees, slot = list(parent.trees), pick_tree(self.editors)
-        trees[slot] = self._edited(kind, trees[slot], slot)
-        return trees, origin
+        else:
+            parent = draw_parent()
+        slot = self.pick_tree()
+        return self.changed(parent, kind, self._edited(kind, parent.trees[slot], slot), slot)
+
+    def pick_tree(self) -> int:
+        """Draw which tree of an individual to change: the main one at least half of the time."""
+        return 0 if random.random() < 0.5 else random.randrange(len(self.editors))
 
     def _edited(self, kind: str, tree: Nodes, slot: int) -> Nodes:
         editor = self.editors[slot]
         match kind:
+            case "graft" | "second graft":
+                return editor.grafted(tree)
             case "branch":
                 return tree[span(tree, editor.point(tree, 0.6))]
             case "crossover":
-                return editor.crossed(tree, random.choice(self.donors).trees[slot])
-            case "second graft":
-                return editor.grafted(tree)
+                return editor.crossed(tree, random.choice(self._donors).trees[slot])
             case "insertion":
                 return editor.inserted(tree, editor.point(tree, 0.8))
             case "swap":
@@ -76,3 +70,20 @@ class Proposals:
                 index = random.randrange(len(tree))
                 return spliced(tree, index, editor.small_tree(editor.required_type(tree, index)))
         raise ValueError(kind)
+
+    def changed(self, parent: Any, kind: str, tree: Nodes, slot: int = 0) -> Lineage | None:
+        """Return an individual with one of its trees replaced by a step of some kind."""
+        trees = (*parent.trees[:slot], tree, *parent.trees[slot + 1 :])
+        if sum(map(len, trees)) > self._most_nodes:
+            return None
+        return self.valid(Lineage(trees, parent.origin._replace(kind=kind)))
+
+    def valid(self, individual: Lineage) -> Lineage | None:
+        """Cut an individual down to the height limit, unless one of its types is wrong."""
+        trees = tuple(filter(None, map(Editor.trimmed, self.editors, individual.trees)))
+        return individual._replace(trees=trees) if len(trees) == len(self.editors) else None
+
+    def seed(self, individual: Any) -> Seed:
+        """Return an individual as a method yields it, with no constant shared."""
+        seed = self.target.join(list(map(adopt, individual.trees, self.target.parts)))
+        return self.target.credit(seed, individual.origin)

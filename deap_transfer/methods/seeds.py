@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -32,6 +32,15 @@ def seeds_from(method: Method, target: Target, count: int) -> Iterator[Seed]:
         if len(trees) != len(target.parts):
             raise InputError(f"the method must yield lists of {len(target.parts)} trees")
         yield target.join(list(map(adopt, trees, target.parts)))
+
+
+def unseen(seeds: Iterable[Seed], target: Target, seen: set[Hashable]) -> Iterator[Seed]:
+    """Yield the seeds that are not yet in `seen`, and add them to it."""
+    for seed in seeds:
+        key = target.key(seed)
+        if key not in seen:
+            seen.add(key)
+            yield seed
 
 
 def adopt(tree: Any, target: Target) -> gp.PrimitiveTree:
