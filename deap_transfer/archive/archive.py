@@ -16,7 +16,7 @@ from deap_transfer.archive.target import Target
 from deap_transfer.errors import InputError, require_count, warn
 from deap_transfer.io.files import StrPath
 from deap_transfer.trees.grammar import Grammar, PrimitiveSets, as_sets
-from deap_transfer.trees.symbols import COMPILABLE_HEIGHT, Vocabulary
+from deap_transfer.trees.symbols import COMPILABLE_HEIGHT, Symbol, Vocabulary
 
 
 class Archive:
@@ -229,7 +229,6 @@ class Archive:
     def summary(self) -> dict[str, Any]:
         """Return the archive's main facts as plain data."""
         columns = chain.from_iterable(generation.trees for generation in self._generations)
-        symbols = (each for names in self.vocabularies for each in names.symbols.values())
         best = self.final.at_rank(0)
         return {
             "generations": len(self._generations),
@@ -237,10 +236,13 @@ class Archive:
             "population": len(self.final),
             "distinct_trees": len(set(chain.from_iterable(columns))),
             "weights": list(self.weights),
-            "symbols": list(dict.fromkeys(map(str, chain(*symbols)))),
+            "symbols": list(dict.fromkeys(map(str, self._symbols()))),
             "best_fitness": list(best.fitness),
             "best": str(best),
         }
+
+    def _symbols(self) -> Iterable[Symbol]:
+        return chain(*(row for each in self.vocabularies for row in each.symbols.values()))
 
     def _holds_offspring(self) -> bool:
         return self._offspring or (self._watch is not None and self._watch.holds_offspring)

@@ -39,7 +39,7 @@ def require_method(method: Any) -> Method:
 
 
 class Learner:
-    """What `train` and `retrain` need to know of the runs that a method has learned from.
+    """What the callers of a method need to know of the runs that it has learned from.
 
     Attributes
     ----------
@@ -47,19 +47,26 @@ class Learner:
         Whether any of them maximised its fitness.
     champions
         The best final individual of each.
+    symbol_names
+        The names in their primitive sets, or None if those are not known.
     """
 
     maximised = False
     champions: Sequence[Record] = ()
+    symbol_names: frozenset[str] | None = None
 
     def __init__(self, source: Source | Method) -> None:
         if callable(source):
             self.maximised = getattr(source, "maximised", False)
             self.champions = getattr(source, "champions", ())
+            self.symbol_names = getattr(source, "symbol_names", None)
         else:
             runs = [each for each in _listed(source) if getattr(each, "is_run", True)]
             self.maximised = any(weight > 0 for each in runs for weight in each.weights[:1])
             self.champions = [each.final.at_rank(0) for each in runs]
+            self.symbol_names = frozenset(
+                s.name for each in _listed(source) for s in each._symbols()
+            )
 
 
 class TreeByTree(Learner, ABC):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -112,7 +113,7 @@ def _bound(trees: list[Tree | None], target: Target) -> list[Nodes]:
         if not stand_ins.keys().isdisjoint(tree):
             tree = Tree(stand_ins.get(symbol, symbol) for symbol in tree)
             target.log.repaired.add(tree)
-        roots = target.choices(tree[0])
+        roots = [each for each in target.choices(tree[0]) if each.height < math.inf]
         fits = not roots or any(issubclass(each.ret, target.type_) for each in roots)
         return list(target.bind(tree, target.type_ if fits else roots[0].ret, COMPILABLE_HEIGHT))
 

@@ -82,6 +82,9 @@ def init_population(
     share = getattr(method, "fraction", 0.5) if fraction is None else fraction
     require_share("fraction", share)
     target = Target(pset, max_height=max_height, rename=rename)
+    names = getattr(method, "symbol_names", None)
+    if unknown := [old for old in target.rename if names and names.isdisjoint((old, repr(old)))]:
+        warn(f"rename does nothing for {', '.join(unknown)}: the source has no such symbol")
     if on_report is not None:
         target.log.origins = {}
     builder = _Builder(container, target, fallback)

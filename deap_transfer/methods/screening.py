@@ -22,9 +22,9 @@ _VERDICT = 0.5  # the source has until then to place a tree among the leaders
 _EDITS = ("graft", "second graft", "insertion", "swap", "crossover", "mutation", "source tree")
 _BATCH = 6
 _LEADERS = 10
-_MEAN_PARENT_RANK = 3
+_MEAN_PARENT_RANK = 5
 _MEMORY = 0.85  # how much a step's record fades each time that it is taken
-_EXPLORATION = 0.15
+_EXPLORATION = 0.5  # the share of the mean rate that every step is granted
 _MOST_IDLE_STEPS = 50  # a small primitive set runs out of new trees
 
 _MakeTemplate = Callable[[Templates, Nodes], Template | None]

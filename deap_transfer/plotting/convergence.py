@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from deap_transfer.archive import Archive
 from deap_transfer.errors import InputError
+from deap_transfer.plotting.labels import shown
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ("#555555", "#E69F00", "#56B4E9", "#009E73", "#D55E00", "#0072B2", "#CC79A7")
@@ -76,7 +77,7 @@ def plot_study(results: Any, ax: Axes | None = None, *, scenario: str | None = N
         ax.fill_between(x, curve["low"], curve["high"], color=colour, alpha=0.15, linewidth=0)
         style = _DASHES[dash % len(_DASHES)]
         [legend[method]] = ax.plot(x, curve["mean"], color=colour, ls=style, marker=marker)
-    ax.set_title(_shown(scenario), parse_math=False)
+    ax.set_title(shown(scenario), parse_math=False)
     return _label(ax, "Generation" if equal_effort else "Simulations", "Test cost", legend)
 
 
@@ -86,16 +87,12 @@ def _label(ax: Axes, x: str, y: str, lines: Mapping[Any, Any]) -> Axes:
         legend = ax.legend(lines.values(), ["name"] * len(lines), edgecolor="none")
         legend.set_in_layout(False)
         for text, name in zip(legend.get_texts(), lines, strict=True):
-            text.set(text=_shown(name), parse_math=False)
+            text.set(text=shown(name), parse_math=False)
     ax.set(xlabel=x, ylabel=y)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="y", alpha=0.25)
     return ax
-
-
-def _shown(name: object) -> str:
-    return "".join(character if character.isprintable() else " " for character in str(name))
 
 
 def _curves(runs: Any) -> np.ndarray:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from deap_transfer.errors import InputError
+from deap_transfer.plotting.labels import shown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,7 +73,7 @@ def plot_comparison(
         ax.scatter(values, np.full(len(values), row), color="C0", alpha=0.35, linewidths=0)
         ax.plot(mean, row, marker="|", color="black", ms=14, mew=2)
         ax.annotate(f"{mean:.2f}", (mean, row), (0, 9), textcoords="offset points", ha="center")
-    ax.set_yticks(range(len(groups)), [str(name) for name, _ in groups], parse_math=False)
+    ax.set_yticks(range(len(groups)), [shown(name) for name, _ in groups], parse_math=False)
     ax.set(xlabel=_LABELS[measure], ylim=(len(groups) - 0.5, -0.8))
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="y", alpha=0.25)

@@ -14,7 +14,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from deap_transfer.errors import InputError
-from deap_transfer.plotting.convergence import _shown
+from deap_transfer.plotting.labels import shown
 
 if TYPE_CHECKING:
     from deap_transfer.ucarp import Instance, Route, Routes
@@ -72,7 +72,7 @@ def plot_routes(
     title = instance.name
     if routes:
         title += f": one day, total cost {routes.total_cost:,.1f}, makespan {routes.makespan:,.1f}"
-    ax.set_title(_shown(title), parse_math=False)
+    ax.set_title(shown(title), parse_math=False)
     ax.autoscale_view()
     ax.set_aspect(drawing.stretch[1], adjustable="datalim")
     ax.set_axis_off()
@@ -149,7 +149,7 @@ class _Map:
 
     def tag(self, place: np.ndarray, text: str, ink: Any, paper: Any, rim: Any) -> None:
         box = {"boxstyle": "round,pad=0.3", "facecolor": paper, "edgecolor": rim, "lw": 0.9}
-        label = self.ax.text(place[0], place[1], _shown(text), size=8, c=ink, bbox=box, zorder=5)
+        label = self.ax.text(place[0], place[1], shown(text), size=8, c=ink, bbox=box, zorder=5)
         label.set(ha="center", va="center", parse_math=False)
 
     def _lane(self, road: np.ndarray, number: int) -> np.ndarray:

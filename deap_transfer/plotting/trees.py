@@ -15,6 +15,7 @@ from matplotlib.patches import Rectangle
 from deap_transfer.archive import Symbol, Tree
 from deap_transfer.errors import InputError, require_count
 from deap_transfer.methods import PPT
+from deap_transfer.plotting.labels import shown
 from deap_transfer.trees.symbols import symbol_of
 from deap_transfer.trees.walk import Path, paths
 
@@ -89,7 +90,7 @@ def plot_ppt(
         ax.add_patch(Rectangle((left, top), width, len(rows), facecolor="white", lw=0))
         for y, (name, probability) in enumerate(rows):
             ax.add_patch(Rectangle((left, top + y), width * probability, 1, fc="#a9cdec", lw=0))
-            ax.text(left + 0.5, top + y + 0.55, name, **font)
+            ax.text(left + 0.5, top + y + 0.55, shown(name), **font)
             ax.text(left + width - 0.5, top + y + 0.55, f"{probability:.2f}", ha="right", **font)
         ax.add_patch(Rectangle((left, top), width, len(rows), fill=False, ec="0.35", lw=0.8))
     return ax
@@ -105,11 +106,11 @@ def _likeliest(probabilities: dict[str, float], count: int) -> list[tuple[str, f
 def _label(node: Any) -> tuple[str, str]:
     symbol = node if isinstance(node, Symbol) else symbol_of(node)
     if symbol.kind == "function":
-        return symbol.name, _FUNCTION
+        return shown(symbol.name), _FUNCTION
     try:
         return f"{float(str(symbol)):.3g}", _CONSTANT
     except ValueError:
-        return str(symbol), _TERMINAL
+        return shown(symbol), _TERMINAL
 
 
 def _spread(positions: Sequence[Path], widths: Sequence[float]) -> dict[Path, float]:

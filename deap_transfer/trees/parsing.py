@@ -147,7 +147,7 @@ class _Resolver:
     def constant_options(self, text: str) -> list[Option]:
         value, grammar = constants.read(text), self.grammar
         return [
-            *grammar.by_name.get(text, []),
+            *(each for each in grammar.by_name.get(text, []) if not each.args),
             *(each for each in grammar.ephemerals if each.ret is type(value)),
             *(each for each in grammar.ephemerals if each.holds(value, "")),
             *(constant_option(text, t) for t in grammar.types if constants.suits(value, t)),

@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 import random
 from functools import partial
 
@@ -31,22 +32,27 @@ def recipes(draw):
     """The parts of a primitive set: overloaded names, subclasses and dead ends all occur."""
     types = st.sampled_from(draw(st.sampled_from([[object], [float, bool], [int, Base, Derived]])))
     signatures = st.tuples(st.sampled_from("fgh"), st.lists(types, min_size=1, max_size=3), types)
-    leaves = st.tuples(st.sampled_from(["value", "named", "ephemeral"]), types)
+    leaves = st.tuples(st.sampled_from(["value", "named", "ephemeral", "real"]), types)
     return {
         "ins": draw(st.lists(types, max_size=3)),
         "ret": draw(types),
         "functions": draw(st.lists(signatures, min_size=1, max_size=6)),
+        "arithmetic": draw(st.booleans()),  # lets Auto add constants to fit
         "leaves": draw(st.lists(leaves, min_size=2, max_size=5)),
     }
 
 
-def build(ins, ret, functions, leaves):
+def build(ins, ret, functions, leaves, arithmetic):
     pset = gp.PrimitiveSetTyped("MAIN", ins, ret)
     pset.renameArguments(ARG1="renamed")
+    for name, function in [("add", operator.add), ("mul", operator.mul)] * arithmetic:
+        pset.addPrimitive(function, [leaves[0][1]] * 2, leaves[0][1], name)
     for name, args, returns in functions:
         pset.addPrimitive(anything, args, returns, name)
     for index, (kind, type_) in enumerate(leaves):
-        if kind == "ephemeral":
+        if kind == "real":
+            pset.addEphemeralConstant(f"r{index}", partial(random.uniform, -9, 9), type_)
+        elif kind == "ephemeral":
             pset.addEphemeralConstant(f"e{index}", partial(random.randint, -9, 9), type_)
         else:
             pset.addTerminal(index, type_, f"t{index}" if kind == "named" else None)
@@ -72,6 +78,8 @@ METHODS = [
     ("ppt", {"smoothing": 0.5, "condition_on_parent": True, "keep_constants": True}),
     ("ppt", {"simplify": True, "sample_size": 8}),
     ("frequentsub", {"scope": "all"}),
+    ("auto", {"budget": 0}),
+    ("auto", {"budget": 80}),
 ]
 
 

@@ -1,6 +1,7 @@
 import io
 from itertools import combinations
 from pathlib import Path
+from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -112,3 +113,15 @@ def test_a_network_without_coordinates_is_laid_out(make):
     assert np.isfinite(roads).all()
     assert len(np.unique(roads[:, 8].round(3), axis=0)) == instance.n_edges
     ax.figure.savefig(io.BytesIO())
+
+
+def test_a_control_character_in_a_name_leaves_the_svg_valid():
+    pset = gp.PrimitiveSet("MAIN", 1)
+    pset.addPrimitive(max, 2, name="m\x01x")
+    pset.addTerminal(1, name="o\x1bne")
+    tree = gp.PrimitiveTree(pset.mapping[name] for name in ("m\x01x", "ARG0", "o\x1bne"))
+    ppt = dt.PPT(dt.Archive.from_population([tree], pset))
+    for ax in (plot_tree(tree), plot_ppt(ppt)):
+        ax.figure.savefig(svg := io.BytesIO(), format="svg")
+        ElementTree.fromstring(svg.getvalue())
+        assert "m x" in texts(ax)
