@@ -13,6 +13,7 @@ from deap_transfer.binpacking.live import Packer
 from deap_transfer.binpacking.matrix import PolicyMatrix
 from deap_transfer.binpacking.packer import Packing, Policy, pack
 from deap_transfer.binpacking.plain import pack_plainly
+from deap_transfer.binpacking.pretrained import Pretrained, library
 from deap_transfer.binpacking.readers import read_instances
 from deap_transfer.binpacking.scoring import TreePolicy, primitive_set
 from deap_transfer.binpacking.training import problem, train
@@ -34,12 +35,14 @@ __all__ = [
     "Packing",
     "Policy",
     "PolicyMatrix",
+    "Pretrained",
     "SumOfSquares",
     "TreePolicy",
     "Weibull",
     "compare",
     "evolve_matrix",
     "fullness_limit",
+    "library",
     "load_policy",
     "pack",
     "pack_plainly",

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -15,18 +15,29 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from deap_transfer.binpacking import features as pool
 from deap_transfer.binpacking import schema
 from deap_transfer.binpacking.demonstrations import demonstrate, features
 from deap_transfer.binpacking.genetic import HIGH, LOW
 from deap_transfer.binpacking.items import MAX_ITEMS, Distribution, as_distribution
 from deap_transfer.binpacking.matrix import PolicyMatrix, Ties, active_cells, require_choice
 from deap_transfer.binpacking.packer import Policy, pack
+from deap_transfer.binpacking.scoring import TreePolicy
 from deap_transfer.errors import InputError, require_count, require_share
 from deap_transfer.io.files import StrPath
 
 Expert = PolicyMatrix | tuple[Policy, Distribution | str]
 
 _CELLS_AT_ONCE = 50_000
+_MOST_ROWS = 4_000  # for each label, when features are chosen; counts make most rows distinct
+_TRIAL_ITEMS = 20_000  # in the streams that judge a set of features
+
+
+class _Fit(NamedTuple):
+    fullness: float
+    features: tuple[str, ...] | None
+    centers: np.ndarray
+    selected: np.ndarray
 
 
 class Apprentice(BaseEstimator):
@@ -40,6 +51,10 @@ class Apprentice(BaseEstimator):
     ----------
     n_clusters
         Clusters for each of the two labels.
+    features
+        None for the paper's six. With ``"auto"`` the apprentice chooses from a larger pool, which
+        has counts of open bins, by how well it then packs the experts' distributions. Or give names
+        from that pool. Either way it uses at most 2 clusters a label, and its policy is a tree.
     n_restarts
         How often k-means is run. The run that packs the experts' distributions best is kept.
     ties, acceptance, crowd
@@ -53,16 +68,22 @@ class Apprentice(BaseEstimator):
 
     Attributes
     ----------
-    cluster_centers_ : ndarray of shape (clusters, 6)
-        Each cluster's mean of the six features.
+    features_ : tuple of str, or None
+        The names of the features in use, or None for the paper's six.
+    cluster_centers_ : ndarray of shape (clusters, features)
+        Each cluster's mean.
     selected_ : ndarray of shape (clusters,)
         Whether each cluster is one of selected bins.
     """
+
+    features: str | Sequence[str] | None = None  # An older pickle has neither of these.
+    features_: tuple[str, ...] | None = None
 
     def __init__(
         self,
         n_clusters: int = 64,
         *,
+        features: str | Sequence[str] | None = None,
         n_restarts: int = 20,
         ties: Ties = "tightest",
         acceptance: float = 1.0,
@@ -72,6 +93,7 @@ class Apprentice(BaseEstimator):
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.n_clusters = n_clusters
+        self.features = features
         self.n_restarts = n_restarts
         self.ties = ties
         self.acceptance = acceptance
@@ -101,33 +123,41 @@ class Apprentice(BaseEstimator):
         pairs = _paired(experts)
         state = check_random_state(self.random_state)
         rng = np.random.default_rng(state.randint(2**31))
-        shown = [demonstrate(*pair, self.n_items, self.record_share, rng) for pair in pairs]
+        watch = demonstrate if self.features is None else pool.record
+        shown = [watch(*pair, self.n_items, self.record_share, rng) for pair in pairs]
         rows, rejections, selections = map(np.concatenate, zip(*shown, strict=True))
         if not selections.any():
             raise InputError("no expert was seen to use an open bin, so there is nothing to learn")
-        trials = [(sizes, sizes.sample(self.n_items, rng)) for _, sizes in pairs]
+        length, n_clusters, weights = self.n_items, self.n_clusters, [rejections, selections]
+        if self.features is not None:
+            length, n_clusters = min(length, _TRIAL_ITEMS), min(n_clusters, pool.MAX_CLUSTERS)
+            weights = [rng.multinomial(_MOST_ROWS, w / w.sum()) if w.any() else w for w in weights]
+        trials = [(sizes, sizes.sample(length, rng)) for _, sizes in pairs]
 
-        def cluster() -> tuple[np.ndarray, np.ndarray]:
-            rejected = _centroids(rows, rejections, self.n_clusters, state)
-            selected = _centroids(rows, selections, self.n_clusters, state)
-            centers = np.array(rejected + selected)
-            return centers, np.arange(len(centers)) >= len(rejected)
-
-        def fullness(fit: tuple[np.ndarray, np.ndarray]) -> float:
-            self.cluster_centers_, self.selected_ = fit
-            return sum(pack(items, d.capacity, self.policy(d)).fullness for d, items in trials)
+        def attempt(names: tuple[str, ...] | None) -> _Fit:
+            columns = rows if names is None else rows[:, [list(pool.POOL).index(n) for n in names]]
+            rejected, selected = (_centroids(columns, w, n_clusters, state) for w in weights)
+            self.features_, self.cluster_centers_ = names, np.array(rejected + selected)
+            self.selected_ = np.arange(len(self.cluster_centers_)) >= len(rejected)
+            fullness = sum(pack(items, d.capacity, self.policy(d)).fullness for d, items in trials)
+            return _Fit(fullness, names, self.cluster_centers_, self.selected_)
 
         with threadpool_limits(1):  # Sums in another order could tip a row into another cluster.
-            fits = [cluster() for _ in range(self.n_restarts)]
-        self.cluster_centers_, self.selected_ = max(fits, key=fullness)
+            names = None if self.features is None else tuple(self.features)
+            if isinstance(self.features, str):
+                names = _choose_features(attempt)
+            best = max((attempt(names) for _ in range(self.n_restarts)), key=_by_fullness)
+        _, self.features_, self.cluster_centers_, self.selected_ = best
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        """Say for each row of the six features whether its bin is selected."""
+        """Say for each row of features whether its bin is selected."""
         check_is_fitted(self)
-        rows = np.asarray(X, float)
-        if rows.ndim != 2 or rows.shape[1] != self.cluster_centers_.shape[1]:
-            raise InputError(f"X must have a row of 6 features for each bin, not {rows.shape}")
+        rows, width = np.asarray(X, float), self.cluster_centers_.shape[1]
+        if rows.ndim != 2 or rows.shape[1] != width:
+            raise InputError(
+                f"X must have a row of {width} features for each bin, not {rows.shape}"
+            )
         return self.selected_[np.argmax(rows @ normalize(self.cluster_centers_).T, axis=1)]
 
     def matrix(self, distribution: Distribution | str) -> PolicyMatrix:
@@ -137,6 +167,8 @@ class Apprentice(BaseEstimator):
         `evolve_matrix` as `start`.
         """
         check_is_fitted(self)
+        if self.features_ is not None:
+            raise InputError("only an apprentice with the paper's six features makes a matrix")
         distribution = as_distribution(distribution)
         active = active_cells(distribution)
         scores = np.full(active.shape, HIGH)
@@ -147,8 +179,11 @@ class Apprentice(BaseEstimator):
             scores[spaces, sizes] = np.where(selected, HIGH, LOW)
         return PolicyMatrix(distribution, scores, ties=self.ties)
 
-    def policy(self, distribution: Distribution | str) -> PolicyMatrix:
+    def policy(self, distribution: Distribution | str) -> PolicyMatrix | TreePolicy:
         """Return the policy for a distribution. Only its capacity and range of sizes are used."""
+        if self.features_ is not None:
+            directions, sizes = normalize(self.cluster_centers_), as_distribution(distribution)
+            return pool.as_tree(self.features_, directions, self.selected_, sizes, self.crowd)
         return replace(self.matrix(distribution), acceptance=self.acceptance, crowd=self.crowd)
 
     def save(self, path: StrPath) -> None:
@@ -158,7 +193,10 @@ class Apprentice(BaseEstimator):
         pairs = zip(self.selected_.tolist(), self.cluster_centers_.tolist(), strict=True)
         clusters = [{"selected": selected, "center": center} for selected, center in pairs]
         parameters = self.get_params() | {"random_state": seed}
-        schema.write(path, "apprentice", parameters=parameters, clusters=clusters)
+        fields = {"features": self.features_, "parameters": parameters, "clusters": clusters}
+        if self.features_ is None:
+            del fields["features"], parameters["features"]
+        schema.write(path, "apprentice", 1 if self.features_ is None else 2, **fields)
 
     @classmethod
     def load(cls, path: StrPath) -> Apprentice:
@@ -171,6 +209,11 @@ class Apprentice(BaseEstimator):
             raise InputError("this is a policy, not an apprentice; use load_policy")
         apprentice = cls(**saved.parameters.model_dump())
         apprentice._check_parameters()
+        if saved.features is not None:
+            apprentice.features_ = tuple(saved.features)
+            _check_features(saved.features)
+        if {len(cluster.center) for cluster in saved.clusters} != {len(saved.features or range(6))}:
+            raise InputError("the content is damaged: a center must have a number for each feature")
         apprentice.cluster_centers_ = np.array([cluster.center for cluster in saved.clusters])
         apprentice.selected_ = np.array([cluster.selected for cluster in saved.clusters])
         return apprentice
@@ -181,8 +224,40 @@ class Apprentice(BaseEstimator):
         require_count("n_items", self.n_items, most=MAX_ITEMS)
         require_share("record_share", self.record_share)
         require_choice(self.ties, self.acceptance, self.crowd)
+        if self.features is not None:
+            _check_features(list(pool.POOL) if str(self.features) == "auto" else self.features)
+            if (self.ties, self.acceptance) != ("tightest", 1):
+                raise InputError(
+                    "features other than the paper's need ties='tightest', acceptance=1"
+                )
         if isinstance(self.random_state, int):
             require_count("the seed", self.random_state, least=0, most=2**32 - 1)
+
+
+def _by_fullness(fit: _Fit) -> float:
+    return fit.fullness
+
+
+def _choose_features(attempt: Callable[[tuple[str, ...]], _Fit]) -> tuple[str, ...]:
+    """Forward selection: add the feature that helps most, for as long as one does."""
+    best = None
+    names: tuple[str, ...] = ("constant",)
+    while len(names) < len(pool.POOL):
+        fit = max(
+            (attempt((*names, name)) for name in pool.POOL if name not in names), key=_by_fullness
+        )
+        if best and fit.fullness <= best.fullness:
+            break
+        best, names = fit, fit.features or names
+    return names
+
+
+def _check_features(names: Any) -> None:
+    known = isinstance(names, list | tuple) and all(str(name) in pool.POOL for name in names)
+    if not (known and 1 < len(names) == len(set(names))):
+        raise InputError(
+            f"features must be 'auto', or two or more of {', '.join(pool.POOL)}; not {names!r:.80}"
+        )
 
 
 def _centroids(

@@ -19,6 +19,7 @@ from deap_transfer.binpacking.matrix import (
     count_bins,
     require_choice,
 )
+from deap_transfer.binpacking.packer import check_max_open
 from deap_transfer.errors import InputError, require_count, require_share
 from deap_transfer.search.evolution import evolve
 from deap_transfer.trees.randomness import seeded
@@ -42,6 +43,8 @@ class MatrixSettings:
         The chance that a score flips. By default, 1 over the number of scores.
     ties
         The tie rule of the matrices: ``"oldest"`` or ``"tightest"``.
+    max_open
+        The limit on open bins that the matrices are judged under, as in `pack`.
     """
 
     generations: int = 200
@@ -51,6 +54,7 @@ class MatrixSettings:
     tournament_size: int = 2
     elites: int = 2
     ties: Ties = "oldest"
+    max_open: int | None = None
 
     def __post_init__(self) -> None:
         require_count("generations", self.generations)
@@ -58,6 +62,7 @@ class MatrixSettings:
         require_count("tournament_size", self.tournament_size)
         require_count("elites", self.elites, least=0)
         require_choice(self.ties)
+        check_max_open(self.max_open)
         if self.population is not None:
             require_count("population", self.population, least=self.elites + 1)
         if self.mutation is not None:
@@ -110,10 +115,12 @@ class Layout:
             raise InputError(f"the start matrix must have only the scores {LOW} and {HIGH}")
         return Genome(genes.astype(np.int8))
 
-    def fullness(self, genome: Genome, items: np.ndarray) -> tuple[float]:
+    def fullness(
+        self, genome: Genome, items: np.ndarray, max_open: int | None = None
+    ) -> tuple[float]:
         capacity, tightest = self.distribution.capacity, self.ties == "tightest"
         # Which of a group's bins is the oldest matters only to the oldest-first tie rule.
-        bins = Bins.empty(capacity, 0 if tightest else len(items))
+        bins = Bins.empty(capacity, 0 if tightest else len(items), max_open)
         used = count_bins(genome.genes, self.cells, self._scores, tightest, bins, items)
         return (int(items.sum()) / (capacity * used),)
 
@@ -154,7 +161,7 @@ def _toolbox(layout: Layout, settings: MatrixSettings, seed: int | None) -> base
     toolbox = base.Toolbox()
     toolbox.register("individual", lambda: Genome(rng.integers(LOW, HIGH + 1, length, np.int8)))
     toolbox.register("clone", lambda genome: Genome(genome.genes.copy()))
-    toolbox.register("evaluate", layout.fullness)
+    toolbox.register("evaluate", layout.fullness, max_open=settings.max_open)
     toolbox.register("select", tools.selTournament, tournsize=settings.tournament_size)
     toolbox.register("mate", cross_uniformly, rng=rng)
     toolbox.register("mutate", flip_scores, chance=chance, rng=rng)

@@ -15,7 +15,7 @@ from deap_transfer.io.numbers import is_number
 SIZE_HEADINGS = ("size", "sizes", "item size", "weight", "weights", "length", "volume")
 _COUNT = tables.Column(("counts", "quantity", "qty", "demand"), required=False)
 _ADVICE = "name the column of sizes with --column (in Python, column=)"
-_TOTAL = re.compile(r"\b((grand|sub)[ -]?)?(totals?|sum|average)\b", re.I)
+_TOTAL = re.compile(r"\b((grand|sub)[ -]?)?(totals?|sum|summe|gesamt)\b", re.I)
 
 
 def has_header(lines: Sequence[str]) -> bool:

@@ -38,17 +38,24 @@ def pack_plainly(
     """Do what `pack` does in plain Python, thousands of times more slowly."""
     sizes, capacity = checked_job(items, capacity, policy, max_open)
     choose = _chooser(policy, max_open, len(sizes) if count_known else None, seed)
-    spaces, assignment = [capacity], []
-    for size in sizes.tolist():
-        chosen = choose(size, spaces, [n for n, space in enumerate(spaces) if space >= size])
-        open_bins = [number for number, space in enumerate(spaces[:-1]) if space]
-        if chosen == len(spaces) - 1 and len(open_bins) == max_open:
-            spaces[min(open_bins, key=spaces.__getitem__)] = 0
-        spaces[chosen] -= size
-        assignment.append(chosen)
-        if chosen == len(spaces) - 1:
-            spaces.append(capacity)
+    spaces = [capacity]
+    assignment = [_place(spaces, size, choose, max_open) for size in sizes.tolist()]
     return Packing(sizes, capacity, np.array(assignment, np.int64), len(spaces) - 1, max_open)
+
+
+def _place(spaces: list[int], size: int, choose: Chooser, max_open: int | None) -> int:
+    chosen = choose(size, spaces, [number for number, space in enumerate(spaces) if space >= size])
+    if chosen == len(spaces) - 1:
+        open_bins = [number for number, space in enumerate(spaces[:-1]) if space]
+        if len(open_bins) == max_open:
+            spaces[min(open_bins, key=spaces.__getitem__)] = 0
+        spaces.append(spaces[-1])
+    spaces[chosen] -= size
+    return chosen
+
+
+def _best_fit(size: int, spaces: list[int], fitting: list[int]) -> int:
+    return min(fitting, key=spaces.__getitem__)
 
 
 def _chooser(policy: Policy, max_open: int | None, n_items: int | None, seed: Seed) -> Chooser:
@@ -56,7 +63,7 @@ def _chooser(policy: Policy, max_open: int | None, n_items: int | None, seed: Se
         case FirstFit():
             return lambda size, spaces, fitting: fitting[0]
         case BestFit():
-            return lambda size, spaces, fitting: min(fitting, key=spaces.__getitem__)
+            return _best_fit
         case SumOfSquares():
             return _sum_of_squares
         case PolicyMatrix():
@@ -99,8 +106,12 @@ def _by_matrix(policy: PolicyMatrix, rng: np.random.Generator) -> Chooser:
 
 def _by_tree(tree: gp.PrimitiveTree, max_open: int | None, n_items: int | None) -> Chooser:
     seen: list[int] = []
+    best_fit: list[int] = []  # the spaces that Best Fit leaves of the same items
 
     def choose(size: int, spaces: list[int], fitting: list[int]) -> int:
+        best_fit[:] = best_fit or spaces
+        lead = len(best_fit) - len(spaces)
+        _place(best_fit, size, _best_fit, max_open)
         seen.append(size)
         capacity, smallest = spaces[-1], min(seen)
         open_bins = Counter(space for space in spaces[:-1] if space >= smallest)
@@ -120,6 +131,7 @@ def _by_tree(tree: gp.PrimitiveTree, max_open: int | None, n_items: int | None) 
                 "N_SIZES": len(set(seen)),
                 "TO_COME": -1 if n_items is None else n_items - len(seen),
                 "N_FREE": NO_LIMIT if max_open is None else max_open - open_bins.total(),
+                "LEAD": lead,
             }
             value = _value(tree, terminals)
             return math.inf if math.isnan(value) else value, space

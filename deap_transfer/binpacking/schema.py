@@ -14,7 +14,7 @@ from deap_transfer.errors import InputError, require_count
 from deap_transfer.io.documents import Format, validate
 from deap_transfer.io.files import StrPath
 
-FORMAT = Format("packing policy or apprentice", "deap_transfer.binpacking", 1, max_bytes=2**26)
+FORMAT = Format("packing policy or apprentice", "deap_transfer.binpacking", 2, max_bytes=2**26)
 
 _Score = Annotated[int, Field(ge=-1, lt=2**31)]
 _Ties = Literal["oldest", "tightest"]
@@ -77,6 +77,7 @@ class Tree(Saved):
 
 class _Parameters(_Model):
     n_clusters: int
+    features: Literal["auto"] | list[str] | None = None
     n_restarts: int
     ties: _Ties
     acceptance: float
@@ -88,11 +89,12 @@ class _Parameters(_Model):
 
 class _Cluster(_Model):
     selected: bool
-    center: Annotated[list[float], Field(min_length=6, max_length=6)]
+    center: Annotated[list[float], Field(max_length=100)]
 
 
 class Apprentice(Saved):
     kind: Literal["apprentice"]
+    features: list[str] | None = None  # since version 2; None for the paper's six
     parameters: _Parameters
     clusters: Annotated[list[_Cluster], Field(min_length=1, max_length=10_000)]
 
@@ -103,9 +105,9 @@ def read(path: StrPath, build: Callable[[Saved], Any]) -> Any:
     return FORMAT.read(path, lambda data: build(validate(any_kind, data)))
 
 
-def write(path: StrPath, kind: str, **fields: Any) -> None:
-    """Write the fields of a matrix, a tree or an apprentice."""
-    FORMAT.write(path, FORMAT.header | _as_json({"kind": kind, **fields}))
+def write(path: StrPath, kind: str, version: int = 1, **fields: Any) -> None:
+    """Write a matrix, a tree or an apprentice, in the oldest version that can hold it."""
+    FORMAT.write(path, FORMAT.header | _as_json({"version": version, "kind": kind, **fields}))
 
 
 def _as_json(value: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,10 +36,11 @@ TERMINALS = DEFAULT_TERMINALS | {
     "N_SIZES": Varies.BY_DECISION,  # how many different sizes they had
     "TO_COME": Varies.BY_DECISION,  # how many items will follow, or -1 if that is not known
     "N_FREE": Varies.BY_DECISION,  # the limit on open bins, less those open; NO_LIMIT without one
+    "LEAD": Varies.BY_DECISION,  # how many more bins Best Fit would have used for the earlier items
 }
 NO_LIMIT = 1e9  # Infinity would turn much of a tree's arithmetic into NaN.
 ITEM, SPACE, LEFT, NEW, OPEN, WASTE, N_SPACE, N_LEFT = range(len(DEFAULT_TERMINALS))
-SEEN, N_SIZES, TO_COME, N_FREE = range(len(DEFAULT_TERMINALS), len(TERMINALS))
+SEEN, N_SIZES, TO_COME, N_FREE, LEAD = range(len(DEFAULT_TERMINALS), len(TERMINALS))
 _CANDIDATE = len(TERMINALS)  # the register of each candidate's space, unscaled
 _BATCH = 128  # candidates scored at once, so that the registers' size does not depend on the bins
 LANGUAGE = kernel.Language(TERMINALS)
@@ -50,7 +51,7 @@ def primitive_set(*, extended: bool = False) -> gp.PrimitiveSet:
 
     It has `add`, `sub`, `mul`, protected `div`, `min` and `max`, the constant `ERC`, and the
     arguments ITEM, SPACE, LEFT, NEW, OPEN, WASTE, N_SPACE and N_LEFT. The `extended` set also has
-    SEEN, N_SIZES, TO_COME and N_FREE, which describe the stream and the limit on open bins.
+    SEEN, N_SIZES, TO_COME, N_FREE and LEAD, which describe the packing so far.
     """
     return kernel.arithmetic_set("packing", list(TERMINALS if extended else DEFAULT_TERMINALS))
 
@@ -86,7 +87,12 @@ class TreePolicy(Policy):
         bench = kernel.new_workbench(forest, _CANDIDATE + 1)
         registers = kernel.new_registers(bench, _BATCH)
         program = kernel.assemble(forest, 0, bench, registers)
-        return partial(_place_all, program, registers, History.empty(capacity))
+        history = cache(partial(History.empty, capacity))
+
+        def placer(bins: Bins, items: np.ndarray, assignment: np.ndarray) -> None:
+            _place_all(program, registers, history(bins.max_open), bins, items, assignment)
+
+        return placer
 
 
 class History(NamedTuple):
@@ -94,10 +100,12 @@ class History(NamedTuple):
 
     totals: np.ndarray  # indexed by _SMALLEST, _SEEN and _N_SIZES
     sizes: np.ndarray  # by size: whether an item has had it
+    best_fit: Bins  # the same items, as Best Fit packs them
 
     @classmethod
-    def empty(cls, capacity: int) -> History:
-        return cls(np.array([capacity, 0, 0], np.int64), np.zeros(capacity + 1, bool))
+    def empty(cls, capacity: int, max_open: int | None) -> History:
+        totals, sizes = np.array([capacity, 0, 0], np.int64), np.zeros(capacity + 1, bool)
+        return cls(totals, sizes, Bins.empty(capacity, 0, max_open))
 
 
 _SMALLEST, _SEEN, _N_SIZES = range(3)
@@ -119,6 +127,8 @@ def _describe_stream(registers: np.ndarray, history: History, bins: Bins, size: 
     store(registers, N_SIZES, 0, float(totals[_N_SIZES]))
     store(registers, TO_COME, 0, float(max(bins.n_items - totals[_SEEN], -1)))
     store(registers, N_FREE, 0, float(free))
+    store(registers, LEAD, 0, float(history.best_fit.totals[OPENED] - bins.totals[OPENED]))
+    place(history.best_fit, next_space(history.best_fit, size), size)
 
 
 @inline
@@ -192,7 +202,7 @@ def count_bins(
 
     def work(*block: int) -> None:
         bins = Bins.empty(capacity, 0, max_open, streams.shape[1] if count_known else 0)
-        _count_block(forest, streams, bins, History.empty(capacity), used, *block)
+        _count_block(forest, streams, bins, History.empty(capacity, max_open), used, *block)
 
     if used.size:
         kernel.in_threads(work, len(used), len(streams), threads)
@@ -219,6 +229,7 @@ def _count_block(
         program = kernel.assemble(forest, tree, bench, registers)
         for stream in range(first_stream, end_stream):
             clear(bins)
+            clear(history.best_fit)
             _place_all(program, registers, history, bins, streams[stream], assignment)
             used[tree, stream] = bins.totals[OPENED]
             history.totals[:] = bins.capacity, 0, 0

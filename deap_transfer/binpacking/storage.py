@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from deap_transfer.binpacking import schema
@@ -9,15 +10,18 @@ from deap_transfer.binpacking.matrix import PolicyMatrix
 from deap_transfer.binpacking.scoring import TreePolicy
 from deap_transfer.errors import InputError
 from deap_transfer.io.files import StrPath
+from deap_transfer.runs.folder import RunFolder
 
 
 def load(path: StrPath) -> Any:
-    """Read a saved policy or apprentice."""
+    """Read a saved policy or apprentice, or the tree in a finished run's folder."""
+    if (run := RunFolder(Path(path))).exists():
+        path = run.finished(run.policy_json)
     return schema.read(path, _build)
 
 
 def load_policy(path: StrPath) -> PolicyMatrix | TreePolicy:
-    """Read what `PolicyMatrix.save` or `TreePolicy.save` wrote."""
+    """Read what `PolicyMatrix.save` or `TreePolicy.save` wrote, or a finished run's folder."""
     policy = load(path)
     if not isinstance(policy, PolicyMatrix | TreePolicy):
         raise InputError("this is an apprentice, not a policy; use Apprentice.load", path)

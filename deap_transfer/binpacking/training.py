@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from deap_transfer.binpacking.classic import BestFit, FirstFit, SumOfSquares
 from deap_transfer.binpacking.items import MAX_ITEMS, Distribution
-from deap_transfer.binpacking.packer import check_max_open
+from deap_transfer.binpacking.packer import Policy, check_max_open, pack
+from deap_transfer.binpacking.pretrained import Pretrained
 from deap_transfer.binpacking.scoring import count_bins, primitive_set
 from deap_transfer.binpacking.sources import distribution_of
 from deap_transfer.errors import require_count
@@ -16,6 +19,12 @@ from deap_transfer.search import training
 from deap_transfer.search.problem import Problem, Stream, Trees, sample_stream
 from deap_transfer.search.settings import Settings
 
+RULES: dict[str, Callable[[], Policy]] = {
+    "first-fit": FirstFit,
+    "best-fit": BestFit,
+    "sum-of-squares": SumOfSquares,
+    "pretrained": Pretrained,
+}
 SETTINGS = Settings(
     population=256, generations=30, elites=5, tournament_size=4, max_height=6, samples=20
 )
@@ -71,8 +80,15 @@ def problem(
     def test_costs(trees: Trees) -> np.ndarray:
         return excess(trees, sample_stream(Stream.TEST), test_samples, test_length).mean(axis=1)
 
+    def baseline(rule: Callable[[], Policy]) -> float:
+        streams = source.sample(test_samples * test_length, sample_stream(Stream.TEST))
+        packed = partial(pack, policy=rule(), max_open=max_open, count_known=count_known)
+        rows = streams.reshape(test_samples, test_length)
+        return 100 * float(np.mean([packed(row, source.capacity).excess for row in rows]))
+
+    baselines = {name: partial(baseline, rule) for name, rule in RULES.items()}
     pset = primitive_set(extended=extended or count_known or max_open is not None)
-    return Problem(pset, partial(excess, length=items), test_costs)
+    return Problem(pset, partial(excess, length=items), test_costs, baselines=baselines)
 
 
 def train(

@@ -18,12 +18,19 @@ def parcels():
 
 def test_pack_writes_each_items_bin(parcels):
     result = run("binpack", "pack", *parcels, "--out", "bins.csv", "--json").json
-    assert result["total"] == {"items": 5, "bins": 2, "lower_bound": 2, "fullness": 1, "excess": 0}
+    assert result["total"] == {
+        "items": 5,
+        "bins": 2,
+        "lower_bound": 2,
+        "fullness": 1,
+        "excess": 0,
+        "most_open": 2,
+    }
     assert Path("bins.csv").read_text().split()[:4] == [
-        "instance,item,size,bin",
-        "parcels,1,0.5,1",
-        "parcels,2,0.7,2",
-        "parcels,3,0.3,2",
+        "instance,item,size,bin,id",
+        "parcels,1,0.5,1,a",
+        "parcels,2,0.7,2,b",
+        "parcels,3,0.3,2,c",
     ]
     assert "--overwrite" in run("binpack", "pack", *parcels, "--out", "bins.csv").error
     assert "reads" in run("binpack", "pack", *parcels, "--out", parcels[0], "--overwrite").error
@@ -102,3 +109,14 @@ def test_the_comparison_shows_each_mean():
     assert [label.get_text() for label in ax.get_yticklabels()] == list(policies)
     assert [text.get_text() for text in ax.texts] == ["90.00", "45.00"]
     plt.close(ax.figure)
+
+
+def test_the_limit_and_the_count_reach_the_policy():
+    sizes = bp.UBP(40, 10, 20).sample(300)
+    Path("sizes.csv").write_text("size,Bin\n" + "".join(f"{size},x\n" for size in sizes))
+    pack = "binpack", "pack", "sizes.csv", "--capacity", 40, "--max-open", 7, "--count-known"
+    total = run(*pack, "-p", "pretrained", "--out", "bins.csv", "--json").json["total"]
+    packing = bp.pack(sizes, 40, bp.Pretrained(), max_open=7, count_known=True)
+    assert (total["bins"], total["most_open"]) == (packing.n_bins, packing.most_open)
+    assert Path("bins.csv").read_text().startswith("instance,item,size,bin,Bin (input)")
+    assert "--count-known" in run(*pack).error

@@ -54,10 +54,10 @@ def test_the_gas_fitness_is_the_packers(ties):
     ubp = bp.UBP(70, 5, 40)
     layout, rng = genetic.Layout(ubp, ties), np.random.default_rng(0)
     items = ubp.sample(300)
-    for _ in range(5):
+    for limit in (None, None, None, 2, 5):
         genome = genetic.Genome(rng.integers(1, 3, len(layout.cells), np.int8))
-        expected = bp.pack_plainly(items, 70, layout.policy(genome)).fullness
-        assert layout.fullness(genome, items) == (expected,)
+        expected = bp.pack_plainly(items, 70, layout.policy(genome), max_open=limit).fullness
+        assert layout.fullness(genome, items, limit) == (expected,)
 
 
 def test_the_operators():
@@ -212,7 +212,7 @@ def test_version_1_files_still_load(optimal):
 @pytest.mark.parametrize(
     ("name", "change", "words"),
     [
-        ("matrix", {"version": 2}, "version 2"),
+        ("matrix", {"version": 3}, "version 3"),
         ("matrix", {"format": "other"}, "not a deap_transfer packing policy"),
         ("matrix", {"scores": [[1], [1, 2]]}, "equally long"),
         ("matrix", {"scores": [[1]]}, "shape"),
@@ -228,3 +228,48 @@ def test_a_damaged_file_is_refused(name, change, words):
     Path("bad.json").write_text(json.dumps(document | change))
     with pytest.raises(InputError, match=f"bad.json: .*{words}"):
         bp.load_policy("bad.json")
+
+
+@pytest.fixture(scope="module")
+def choosy():
+    experts = [(bp.SumOfSquares(), sizes) for sizes in ("ubp:30,4,20", "ubp:40,10,20")]
+    return bp.Apprentice(features="auto", n_restarts=2, n_items=4_000, random_state=0).fit(experts)
+
+
+def test_an_apprentice_that_chooses_its_features_beats_best_fit(choosy):
+    assert "pressure" in choosy.features_
+    for ubp in (bp.UBP(24, 6, 12), bp.UBP(90, 12, 55)):
+        assert fullness(choosy.policy(ubp), ubp) > fullness(bp.BestFit(), ubp) + 0.03
+
+
+def test_its_tree_takes_the_tightest_bin_that_it_predicts_or_else_a_crowded_one():
+    ubp, names = bp.UBP(20, 3, 11), ["constant", "left_over_range", "bins_with_left"]
+    learner = bp.Apprentice(features=names, crowd=2, n_restarts=1, n_items=3_000, random_state=0)
+    policy = learner.fit([(bp.SumOfSquares(), ubp)]).policy(ubp)
+    items, spaces, ways = [3, *ubp.sample(300).tolist()], [], set()
+    for size, chosen in zip(items, bp.pack(items, 20, policy).assignment, strict=True):
+        fitting = sorted({space for space in spaces if space >= size})
+        counts = [spaces.count(space - size) * (space - size >= 3) for space in fitting]
+        rows = [[1, (s - size) / 8, n / (n + 4)] for s, n in zip(fitting, counts, strict=True)]
+        selected = np.compress(learner.predict(np.reshape(rows, (-1, 3))), fitting).tolist()
+        crowded = sorted(
+            (s for s in fitting if spaces.count(s) > 2), key=lambda s: -spaces.count(s)
+        )
+        ways.add("selected" if selected else "crowded" if crowded else "new")
+        spaces += [20] if chosen == len(spaces) else []
+        assert spaces[chosen] == (selected or crowded or [20])[0]
+        spaces[chosen] -= size
+    assert len(ways) == 3
+
+
+def test_chosen_features_are_saved_in_version_2_and_the_papers_in_version_1(choosy, apprentice):
+    for version, learner in enumerate([apprentice, choosy], 1):
+        learner.save("saved.json")
+        assert json.loads(Path("saved.json").read_text())["version"] == version
+    assert bp.Apprentice.load("saved.json").policy("ubp:9,2,5") == choosy.policy("ubp:9,2,5")
+    sample, ubp = bp.Apprentice.load(SAMPLES / "apprentice-v2.json"), bp.UBP(20, 5, 10)
+    assert fullness(sample.policy(ubp), ubp) > 0.97
+    with pytest.raises(InputError, match="six features"):
+        choosy.matrix(ubp)
+    with pytest.raises(InputError, match="features must be 'auto', or two or more of"):
+        bp.Apprentice(features=["left", "colour"]).fit([(bp.BestFit(), ubp)])

@@ -94,6 +94,12 @@ def test_the_terminals_of_the_stream_decide_and_agree(terminal):
     assert (bp.pack(items, 30, policy, max_open=9, count_known=True).assignment != best_fit).any()
 
 
+def test_the_lead_counts_the_bins_that_best_fit_would_have_used():
+    # It opens a bin for each item until it is two behind, and is Best Fit while that lasts.
+    policy = bp.TreePolicy("mul(LEFT, sub(-1.5, LEAD))")
+    assert bp.pack([2] * 7, 10, policy).assignment.tolist() == [0, 1, 2, 0, 0, 0, 3]
+
+
 def test_the_fullest_bin_closes_to_make_room():
     packing = bp.pack([6, 7, 7, 5, 3, 3], 10, bp.BestFit(), max_open=3)
     assert (packing.assignment.tolist(), packing.most_open) == ([0, 1, 2, 3, 2, 0], 3)

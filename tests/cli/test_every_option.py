@@ -27,6 +27,7 @@ _TRAIN = (
 _SMALL = "--population 24 --generations 2"
 _VILLAGE = "--days village-days.csv, --demand-per-length 1"
 _ITEMS = "items.csv --capacity 20"
+_LIMITS = "--max-open 1, --count-known"
 _FILE = "--capacity 30, --column other"
 
 # A command line: the options that change its outcome. A later option takes an earlier one's place.
@@ -65,21 +66,27 @@ CHANGES = {
         "--vehicles 3, --depot Mill, --capacity 5, --demand-per-length 1, --state day.json"
     ),
     "ucarp export routing": "--format python, --out a.txt, --json",
-    f"binpack pack {_ITEMS}": f"{_FILE}, --policy sub(0.0,NEW), --shuffle 1, --out a.csv, --json",
+    f"binpack pack {_ITEMS}": (
+        f"{_FILE}, --policy sub(0.0,NEW), --shuffle 1, --out a.csv, --json, --max-open 1"
+    ),
+    f"binpack pack {_ITEMS} -p pretrained --out a.csv": "--count-known",
     "binpack pack items.csv --capacity 15 -p dice.json --out a.csv": "--seed 1",
     "binpack pack both.txt --capacity 10 --layout list": "--layout bpplib",
     f"binpack compare {_ITEMS}": f"{_FILE}, --policy LEFT, --shuffle 1, --plot a.svg, --json",
-    "binpack compare ubp:20,5,10 --items 99": "--items 50, --streams 2, --seed 1",
+    "binpack compare ubp:20,5,10 --items 99": "--items 50, --streams 2, --seed 1, --max-open 1",
+    "binpack compare ubp:20,5,10 --items 99 -p pretrained": "--count-known",
     f"binpack evolve {_ITEMS} --generations 20 --population 8 --items 50": (
         f"{_FILE}, --out a.json, --preset paper, --generations 90, --population 20, --items 500, "
-        "--start apprentice.json, --plot a.svg, --seed 1, --json"
+        "--start apprentice.json, --max-open 1, --plot a.svg, --seed 1, --json"
     ),
-    "binpack learn matrix.json --out a.json": "--out b.json, --paper, --seed 1, --json",
+    "binpack learn matrix.json --out a.json": (
+        "--out b.json, --paper, --seed 1, --json, --features constant,left"
+    ),
     f"binpack train {_ITEMS} --items 50 {_SMALL} --from packing.json.gz": (
-        f"{_TRAIN}, {_FILE}, --items 60, --archive a.json, --from routing"
+        f"{_TRAIN}, {_FILE}, --items 60, --archive a.json, --from routing, {_LIMITS}"
     ),
     f"binpack retrain {_ITEMS} --budget 500": (
-        f"{_RUN}, {_FILE}, --items 20, --budget 600, --from packing.json.gz"
+        f"{_RUN}, {_FILE}, --items 20, --budget 600, --from packing.json.gz, {_LIMITS}"
     ),
     "study run study.toml --workers 1 --out study": "--out new, --json",
     "study report study": "--out new, --focus none, --test rank-sum, --json",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from pathlib import Path
 from statistics import median_low
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from deap_transfer.binpacking import Apprentice, Distribution, Policy
 
 CLASSIC = ("first-fit", "best-fit", "sum-of-squares")
-POLICY_HELP = f"{', '.join(CLASSIC)}, a saved policy, apprentice or run, or an expression."
+POLICY_HELP = f"pretrained, {', '.join(CLASSIC)}, a saved file or run, or an expression."
 SOURCE_HELP = "A distribution such as ubp:20,5,10 or weibull:100,45,3, or a file of item sizes."
 
 
@@ -32,19 +33,24 @@ ColumnOption = Annotated[str | None, typer.Option(help="The heading of a CSV fil
 ShuffleOption = Annotated[
     int | None, typer.Option(metavar="SEED", help="Put a file's items in a random order.")
 ]
+MaxOpenOption = Annotated[
+    int | None,
+    typer.Option(help="The most bins open at once. The fullest closes to make room for a new one."),
+]
+CountKnownOption = Annotated[bool, typer.Option(help="Tell the policy how many items will come.")]
 
 
 def policy_of(text: str) -> Policy | Apprentice:
     """Return the rule, the saved file's content or the tree that a text stands for."""
     from deap_transfer import binpacking as bp
+    from deap_transfer.binpacking.training import RULES
 
-    rules = dict(zip(CLASSIC, (bp.FirstFit(), bp.BestFit(), bp.SumOfSquares()), strict=True))
-    for name, rule in rules.items():
+    for name, rule in RULES.items():
         if "".join(filter(str.isalnum, text.lower())) == name.replace("-", ""):
-            return rule
-    if (run := RunFolder(Path(text))).exists():
-        text = str(run.finished(run.policy_json))
-    if text.lower().endswith(".json") or ("(" not in text and Path(text).is_file()):
+            return rule()
+    # Unlike `Path`, `os.path` takes an expression that is too long for a name.
+    is_file = text.lower().endswith(".json") or ("(" not in text and Path(text).is_file())
+    if is_file or (os.path.isdir(text) and RunFolder(Path(text)).exists()):  # noqa: PTH112
         from deap_transfer.binpacking.storage import load
 
         return load(text)

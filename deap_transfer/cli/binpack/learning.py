@@ -11,12 +11,13 @@ from deap_transfer.cli.binpack.inputs import (
     CapacityOption,
     ColumnOption,
     LayoutOption,
+    MaxOpenOption,
     SourceArgument,
     policy_of,
     sizes_of,
 )
 from deap_transfer.cli.binpack.verdict import TEST_ITEMS, judged, verdict
-from deap_transfer.cli.commands import FIGURE_SUFFIXES, check_output
+from deap_transfer.cli.commands import FIGURE_SUFFIXES, check_output, refuse_options
 from deap_transfer.cli.common import note, print_json, print_table, progress, save_figure, say
 from deap_transfer.cli.options import JsonOption, OverwriteOption, SeedOption
 from deap_transfer.errors import InputError
@@ -37,6 +38,7 @@ def evolve(
     population: Annotated[int | None, typer.Option(help="The size of a generation.")] = None,
     items: Annotated[int | None, typer.Option(help="The length of a training stream.")] = None,
     start: Annotated[Path | None, typer.Option(help="An apprentice or matrix to seed it.")] = None,
+    max_open: MaxOpenOption = None,
     capacity: CapacityOption = None,
     layout: LayoutOption = None,
     column: ColumnOption = None,
@@ -62,7 +64,7 @@ def evolve(
         raise InputError(f"unknown preset {preset!r}; choose from {', '.join(presets)}")
     options = {"generations": generations, "population": population, "items": items}
     changes: Any = {name: value for name, value in options.items() if value is not None}
-    settings = replace(presets[preset], **changes)
+    settings = replace(presets[preset], max_open=max_open, **changes)
     distribution, length = sizes_of(source, capacity, layout, column)
     first: Any = load(start) if start else None
     if start and not isinstance(first, bp.Policy):
@@ -81,7 +83,8 @@ def evolve(
 
         save_figure(plot_matrix(matrix), plot)
         note(f"Saved {plot}")
-    _report(out, "Expert", [judged(distribution, length or TEST_ITEMS, matrix)], as_json, length)
+    test = judged(distribution, length or TEST_ITEMS, matrix, max_open=max_open)
+    _report(out, "Expert", [test], as_json, length)
 
 
 def learn(
@@ -94,6 +97,10 @@ def learn(
     ] = None,
     out: OutOption = Path("apprentice.json"),
     paper: Annotated[bool, typer.Option("--paper", help="Use the method as published.")] = False,
+    features: Annotated[
+        str | None,
+        typer.Option(help="auto, to choose from a larger pool; or its names, with commas."),
+    ] = None,
     seed: SeedOption = 0,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
@@ -103,6 +110,11 @@ def learn(
 
     check_output(out, overwrite)
     apprentice = bp.Apprentice.paper(seed) if paper else bp.Apprentice(random_state=seed)
+    if paper:
+        refuse_options("features", since="--paper fixes the features")
+    if features is not None:
+        names = [name.strip() for name in features.lower().split(",")]
+        apprentice.features = "auto" if names == ["auto"] else names
     apprentice._check_parameters()
     pairs = []
     listed = [_expert(text) for text in experts or _PAPERS_TRAINING]

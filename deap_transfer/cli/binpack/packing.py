@@ -14,7 +14,9 @@ from deap_transfer.cli.binpack.inputs import (
     POLICY_HELP,
     CapacityOption,
     ColumnOption,
+    CountKnownOption,
     LayoutOption,
+    MaxOpenOption,
     ShuffleOption,
     SourceArgument,
     policy_of,
@@ -26,19 +28,23 @@ from deap_transfer.cli.options import JsonOption, OverwriteOption, SeedOption
 from deap_transfer.errors import InputError
 
 if TYPE_CHECKING:
-    from deap_transfer.binpacking import Distribution, Instance, Packing
+    from deap_transfer.binpacking import Apprentice, Distribution, Instance, Packing, Policy
 
-_HEADER = ["Items", "Bins", "Lower bound", "Excess, %", "Fullness, %"]
+_HEADER = ["Items", "Bins", "Lower bound", "Excess, %", "Fullness, %", "Most open"]
 
 
 def pack(
     file: Annotated[Path, typer.Argument(help="An OR-Library or BPPLIB file, a list or a CSV.")],
     policy: Annotated[str, typer.Option("--policy", "-p", help=POLICY_HELP)] = "best-fit",
+    max_open: MaxOpenOption = None,
+    count_known: CountKnownOption = False,
     capacity: CapacityOption = None,
     shuffle: ShuffleOption = None,
     layout: LayoutOption = None,
     column: ColumnOption = None,
-    out: Annotated[Path | None, typer.Option(help="Write each item's bin to this CSV.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Write each item and its bin to this CSV.")
+    ] = None,
     seed: SeedOption = 0,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
@@ -50,10 +56,11 @@ def pack(
 
     check_output(out, overwrite)
     instances = read_instances(file, capacity, shuffle=shuffle, layout=layout, column=column)
-    packings = list(map(_packer(policy, None, seed), instances))
+    packers = _packers([policy], None, max_open=max_open, count_known=count_known, seed=seed)
+    packings = list(map(packers[policy], instances))
     rows = list(map(figures, instances, packings))
     if out:
-        write_table(out, ["instance", "item", "size", "bin"], _placements(instances, packings))
+        write_table(out, _placement_header(instances[0]), _placements(instances, packings))
         note(f"Saved {out}")
     if as_json:
         print_json({"policy": policy, "instances": rows, "total": _total(rows)})
@@ -71,6 +78,8 @@ def compare(
     ] = None,
     streams: Annotated[int, typer.Option(help="How many streams a distribution gives.")] = 10,
     items: Annotated[int, typer.Option(help="The length of each of them.")] = 100_000,
+    max_open: MaxOpenOption = None,
+    count_known: CountKnownOption = False,
     capacity: CapacityOption = None,
     shuffle: ShuffleOption = None,
     layout: LayoutOption = None,
@@ -95,7 +104,7 @@ def compare(
         distribution, _ = sizes_of(source, capacity, layout, column)
         instances = drawn(distribution, streams, items, seed)
     names = dict.fromkeys([*CLASSIC, *(policy or [])])
-    packers = {name: _packer(name, distribution, seed) for name in names}
+    packers = _packers(names, distribution, max_open=max_open, count_known=count_known, seed=seed)
     rows = []
     with progress("Instance", streams) as advance:
         for instance in instances:
@@ -117,13 +126,26 @@ def compare(
         print_table(["Policy", *_HEADER], ([row["policy"], *_cells(row)] for row in totals))
 
 
+def _packers(
+    names: Iterable[str], distribution: Distribution | None, **options: Any
+) -> dict[str, Callable[[Instance], Packing]]:
+    """Return a function that packs an instance for each policy. The `options` are `pack`'s."""
+    from deap_transfer.binpacking.packer import check_max_open
+
+    check_max_open(options["max_open"])
+    policies = {name: policy_of(name) for name in names}
+    if not any("TO_COME" in getattr(policy, "expression", "") for policy in policies.values()):
+        since = "only pretrained and trees that read TO_COME use it"
+        refuse_options("count_known", since=since)
+    return {name: _packer(name, policies[name], distribution, options) for name in policies}
+
+
 def _packer(
-    name: str, distribution: Distribution | None, seed: int
+    name: str, chosen: Policy | Apprentice, distribution: Distribution | None, options: dict
 ) -> Callable[[Instance], Packing]:
     """An apprentice needs a range of sizes: the distribution's, or else each instance's own."""
     from deap_transfer import binpacking as bp
 
-    chosen = policy_of(name)
     if not isinstance(chosen, bp.Policy) and not distribution:
         note(f"{name} is told each instance's smallest and largest size, and nothing else about it")
 
@@ -135,7 +157,7 @@ def _packer(
         items, capacity = instance.items, instance.capacity
         try:
             sizes = distribution or bp.UBP(capacity, int(items.min()), int(items.max()))
-            return bp.pack(items, capacity, policy_for(sizes), seed=seed)
+            return bp.pack(items, capacity, policy_for(sizes), **options)
         except InputError as error:
             units = f", in units of 1/{instance.scale}" if instance.scale > 1 else ""
             raise InputError(f"{name} on {instance.name}{units}: {error}") from None
@@ -143,12 +165,19 @@ def _packer(
     return packer
 
 
+def _placement_header(instance: Instance) -> list[str]:
+    ours = ["instance", "item", "size", "bin"]
+    return ours + [
+        f"{name} (input)" if name.lower() in ours else name for name in instance.columns or ()
+    ]
+
+
 def _placements(instances: list[Instance], packings: list[Packing]) -> Iterable[list[object]]:
     for instance, packing in zip(instances, packings, strict=True):
         sizes = instance.items if instance.scale == 1 else instance.items / instance.scale
-        pairs = zip(sizes.tolist(), packing.assignment.tolist(), strict=True)
-        for number, (size, chosen) in enumerate(pairs, 1):
-            yield [instance.name, number, size, chosen + 1]
+        own = (instance.columns or {}).values()
+        rows = zip(sizes.tolist(), (packing.assignment + 1).tolist(), *own, strict=True)
+        yield from ([instance.name, number, *row] for number, row in enumerate(rows, 1))
 
 
 def _total(rows: list[dict[str, Any]]) -> dict[str, Any]:
@@ -156,9 +185,11 @@ def _total(rows: list[dict[str, Any]]) -> dict[str, Any]:
     return total | {
         "fullness": sum(row["fullness"] * row["bins"] for row in rows) / total["bins"],
         "excess": (total["bins"] - total["lower_bound"]) / total["lower_bound"],
+        "most_open": max(row["most_open"] for row in rows),
     }
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
     counts = (f"{row[name]:,}" for name in ("items", "bins", "lower_bound"))
-    return [*counts, f"{100 * row['excess']:.2f}", f"{100 * row['fullness']:.2f}"]
+    shares = (f"{100 * row[name]:.2f}" for name in ("excess", "fullness"))
+    return [*counts, *shares, f"{row['most_open']:,}"]

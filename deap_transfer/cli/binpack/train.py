@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import tempfile
 from collections.abc import Collection
@@ -13,12 +14,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import typer
 from deap import gp
 
-from deap_transfer import Archive, Problem, Result, Settings
+from deap_transfer import Archive, Expressions, Problem, Result, Settings, parse
 from deap_transfer.cli.binpack.inputs import (
     SOURCE_HELP,
     CapacityOption,
     ColumnOption,
+    CountKnownOption,
     LayoutOption,
+    MaxOpenOption,
     sizes_of,
 )
 from deap_transfer.cli.binpack.verdict import judged, verdict
@@ -28,11 +31,14 @@ from deap_transfer.cli.runs import Retraining, RunOptions, Training, carry_out, 
 from deap_transfer.errors import InputError
 from deap_transfer.io.files import write_atomically
 from deap_transfer.runs.domain import Domain, Report, Summary
+from deap_transfer.runs.folder import archive_file
 
 if TYPE_CHECKING:
     from deap_transfer.binpacking import Distribution
 
 _ITEMS = 1_000
+_EXTENDED = re.compile(r"\b(SEEN|N_SIZES|TO_COME|N_FREE|LEAD)\b")
+_TALL = 17  # a height limit that leaves the pretrained rule whole
 _ITEMS_OPTION = typer.Option(help="The length of the streams to train for.", show_default="1,000")
 _ARCHIVE = typer.Option(help="Also save the run's archive here, to seed others.")
 # Packing has GP settings of its own, which None stands for.
@@ -50,7 +56,12 @@ class Packing(Domain):
     capacity: CapacityOption = None
     layout: LayoutOption = None
     column: ColumnOption = None
+    max_open: MaxOpenOption = None
+    count_known: CountKnownOption = False
     file_length: int | None = field(default=None, metadata=NO_OPTION)
+    extended: bool = field(
+        default=False, metadata=NO_OPTION
+    )  # whether a source has those terminals
 
     def label(self) -> str:
         if not self.source:
@@ -63,16 +74,40 @@ class Packing(Domain):
     def settings(self) -> Settings:
         from deap_transfer.binpacking.training import SETTINGS
 
-        return SETTINGS
+        return SETTINGS.replace(max_height=_TALL) if self.extended else SETTINGS
 
     def inherit(self, earlier: Self, given: Collection[str]) -> None:
-        """Other sizes take only the length of the streams, and a file brings its own."""
+        """Other sizes take only the limit and what is known of the streams. A file has a length."""
+        self.extended |= earlier.extended
         if not self.source and earlier.file_length:
             self._file = str(earlier._copy(earlier.folder.inputs))
         if self.source in (None, earlier.source):
-            super().inherit(earlier, given)
-        elif "items" not in given and not Path(str(self.source)).is_file():
+            super().inherit(earlier, [*given, "extended"])
+            return
+        if "items" not in given and not Path(str(self.source)).is_file():
             self.items = earlier.items
+        for name in {"max_open", "count_known"}.difference(given):
+            setattr(self, name, getattr(earlier, name))
+
+    def read_source(self, path: Path) -> Archive | Expressions:
+        """A saved tree counts as a run that ended in it, so that it is shown as the old policy."""
+        from deap_transfer import binpacking as bp
+
+        if b"deap_transfer.binpacking" not in _start_of(path):
+            return super().read_source(path)
+        if not isinstance(policy := bp.load_policy(path), bp.TreePolicy):
+            raise InputError("this is a matrix; a tree can only learn from trees", path)
+        return _archive_of(policy.expression)
+
+    def is_extended(self, path: Path) -> bool:
+        """Whether a source needs the extended primitive set."""
+        source = self.read_source(path)
+        trees = source.best(100) if isinstance(source, Archive) else [path.read_text("utf-8")]
+        return any(_EXTENDED.search(str(tree)) for tree in trees)
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        return {"max_open": self.max_open, "count_known": self.count_known}
 
     def _copy(self, folder: Path) -> Path:
         return folder / f"items{Path(str(self.source)).suffix}"
@@ -94,7 +129,9 @@ class Packing(Domain):
         from deap_transfer import binpacking as bp
 
         items = _ITEMS if self.items is None else self.items
-        return bp.problem(self._sizes, items=items, threads=self.threads)
+        return bp.problem(
+            self._sizes, items=items, extended=self.extended, threads=self.threads, **self._options
+        )
 
     def save_policy(self, tree: gp.PrimitiveTree) -> None:
         from deap_transfer import binpacking as bp
@@ -105,7 +142,8 @@ class Packing(Domain):
         from deap_transfer import binpacking as bp
 
         policies = [bp.TreePolicy(tree) for tree in (result.best, old) if tree]
-        tests = [judged(self._sizes, self.file_length or self.items or _ITEMS, *policies)]
+        length = self.file_length or self.items or _ITEMS
+        tests = [judged(self._sizes, length, *policies, **self._options)]
         return {"expression": str(result.best), "tests": tests, **super().summary(result, old)}
 
     def report(self, summary: Summary) -> Report:
@@ -133,11 +171,31 @@ def train(
 
 
 def retrain(packing: Packing, options: RunOptions, search: Retraining = _RETRAINING) -> None:
-    """Retrain a scoring tree in the recommended way, from the runs that --from names.
+    """Retrain a scoring tree in the recommended way, from the runs or trees that --from names.
 
+    Without --from it starts from the shipped library, and the old policy is the pretrained rule.
     It trains for streams as long as a file's, up to 1,000 items, unless --items says otherwise.
     """
-    _run(packing, search, options, None)
+    from deap_transfer.binpacking.pretrained import LIBRARY
+
+    _run(packing, replace(search, sources=search.sources or [LIBRARY]), options, None)
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(200)
+
+
+def _archive_of(expression: str) -> Archive:
+    from deap_transfer.binpacking import primitive_set
+    from deap_transfer.search.individuals import Individual, set_costs
+
+    is_extended = _EXTENDED.search(expression)
+    archive = Archive(pset := primitive_set(extended=bool(is_extended)))
+    trees = [Individual(parse(expression, pset))]
+    set_costs(trees, [0.0])
+    archive.update(trees)
+    return archive
 
 
 def _run(
@@ -149,6 +207,8 @@ def _run(
         raise InputError("only a run in a folder can be resumed; name one with --out", file)
     check_output(file, options.overwrite)
     check_output(archive, options.overwrite or options.resume)
+    sources = [archive_file(path) for path in search.sources or [] if path.exists()]
+    packing.extended = any(map(packing.is_extended, sources))
     with tempfile.TemporaryDirectory() as scratch:
         run, summary = carry_out(
             packing, search, replace(options, out=Path(scratch)) if file else options

@@ -15,34 +15,43 @@ TEST_ITEMS = 100_000
 
 
 def judged(
-    distribution: Distribution, length: int, policy: Policy, old: Policy | None = None
+    distribution: Distribution,
+    length: int,
+    policy: Policy,
+    old: Policy | None = None,
+    **options: Any,
 ) -> dict[str, Any]:
-    """Return the mean fullness of the policy, of Best Fit, and of the `old` policy if any."""
+    """Return the mean fullness of the policy, of Best Fit, and of the `old` policy if any.
+
+    The `options` are those of `pack`.
+    """
     from deap_transfer import binpacking as bp
 
-    def fullness(packer: Policy) -> float:
+    def packings(packer: Policy) -> list[bp.Packing]:
         rng, count = sample_stream(Stream.TEST), min(100, max(1, TEST_ITEMS // length))
         streams = (distribution.sample(length, rng) for _ in range(count))
-        return sum(bp.pack(s, distribution.capacity, packer).fullness for s in streams) / count
+        return [bp.pack(items, distribution.capacity, packer, **options) for items in streams]
 
-    return {
-        "distribution": str(distribution),
-        "items": length,
-        "fullness": fullness(policy),
-        "best_fit_fullness": fullness(bp.BestFit()),
-    } | ({"old_policy_fullness": fullness(old)} if old else {})
+    test: dict[str, Any] = {"distribution": str(distribution), "items": length}
+    for prefix, packer in (("", policy), ("best_fit_", bp.BestFit()), ("old_policy_", old)):
+        if packer:
+            done = packings(packer)
+            test[f"{prefix}fullness"] = sum(packing.fullness for packing in done) / len(done)
+            test[f"{prefix}most_open"] = max(packing.most_open for packing in done)
+    return test
 
 
 def verdict(kind: str, tests: Sequence[dict[str, Any]], file_length: int | None) -> Report:
     """Lay the tests out. `file_length` is that of the file whose sizes were drawn from."""
-    headings = {
-        "fullness": kind,
-        "old_policy_fullness": "Old policy, unchanged",
-        "best_fit_fullness": "Best Fit",
-    }
-    shown = [key for key in headings if key in tests[0]]
+    headings = {"": kind, "old_policy_": "Old policy, unchanged", "best_fit_": "Best Fit"}
+    shown = [prefix for prefix in headings if f"{prefix}fullness" in tests[0]]
+
+    def cell(test: dict[str, Any], prefix: str) -> str:
+        most_open = test.get(f"{prefix}most_open")  # which an older run did not store
+        return f"{test[f'{prefix}fullness']:.2%}" + (f" ({most_open:,} open)" if most_open else "")
+
     rows = [
-        [test["distribution"], f"{test['items']:,}", *(f"{test[key]:.2%}" for key in shown)]
+        [test["distribution"], f"{test['items']:,}", *(cell(test, prefix) for prefix in shown)]
         for test in tests
     ]
     drawn = "drawn anew from the file's sizes, with decimals scaled to whole numbers"

@@ -1,0 +1,147 @@
+"""The features that an apprentice may choose from, and the scoring tree that it then becomes.
+
+A feature is an expression over a scoring tree's terminals. So the nearest centroid can be found by
+a tree, which the compiled packer, the plain one and the file format already know.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from deap_transfer.binpacking.items import Distribution
+from deap_transfer.binpacking.packer import Policy, pack
+from deap_transfer.binpacking.scoring import DEFAULT_TERMINALS, LANGUAGE, TreePolicy
+from deap_transfer.errors import require_count
+from deap_transfer.kernel import FUNCTIONS, jit
+from deap_transfer.trees.parsing import parse
+from deap_transfer.trees.walk import fold
+
+# {smallest} and {spread} stand for the distribution's smallest size and its range, over capacity.
+POOL = {
+    # Table 1 of Asta et al.
+    "item_in_range": "div(sub(ITEM, {smallest}), {spread})",
+    "space": "SPACE",
+    "item": "ITEM",
+    "item_over_space": "div(ITEM, SPACE)",
+    "left": "LEFT",
+    "left_over_range": "div(LEFT, {spread})",
+    # Ours. Dividing by 0 gives 1.
+    "fills": "div(0.0, LEFT)",
+    "stays_open": "OPEN",
+    "waste": "WASTE",
+    "bins_with_space": "div(N_SPACE, add(N_SPACE, 4.0))",
+    "bins_with_left": "div(N_LEFT, add(N_LEFT, 4.0))",
+    "count_ratio": "div(add(N_LEFT, 0.5), add(N_LEFT, N_SPACE))",
+    # What the item would cost here, against how many bins with this space wait for one.
+    "pressure": "div(add(N_LEFT, mul(WASTE, 20.0)), add(add(N_LEFT, mul(WASTE, 20.0)), N_SPACE))",
+    "constant": "1.0",  # The cosine ignores a row's length, unless one feature is fixed.
+}
+MAX_CAPACITY = 2_000  # for recording; the policy then works at any capacity
+MAX_CLUSTERS = 2  # for each label; more follow the experts' noise, and pack worse
+
+
+def record(
+    policy: Policy, distribution: Distribution, n_items: int, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
+    """Let a policy pack a stream, and record this share of its decisions.
+
+    Returns rows of the whole pool, and how often a bin with each was rejected and selected.
+    """
+    capacity = distribution.capacity
+    require_count("an expert's capacity", capacity, most=MAX_CAPACITY)
+    packing = pack(distribution.sample(n_items, rng), capacity, policy, seed=rng)
+    seen = _replay(packing.items, packing.assignment, rng.random(n_items) < share, capacity)
+    rows, times = np.unique(np.array(seen).reshape(-1, 6)[1:], axis=0, return_counts=True)
+    size, space, smallest, n_space, n_left, selected = rows.T
+    left = space - size
+    stays_open = left >= smallest
+    values = size / capacity, space / capacity, left / capacity, 0, stays_open
+    counts = left * ~stays_open / smallest, n_space, n_left * stays_open
+    terminals = dict(zip(DEFAULT_TERMINALS, values + counts, strict=True))
+
+    def combine(node: Any, arguments: list[np.ndarray]) -> np.ndarray:
+        if node.arity:
+            return np.vectorize(FUNCTIONS[node.name], [float])(*arguments)
+        return terminals.get(node.value, node.value) * np.ones(len(rows))
+
+    trees = (parse(text, LANGUAGE.pset) for text in _expressions(list(POOL), distribution))
+    return (
+        np.column_stack([fold(t, combine) for t in trees]),
+        times * (1 - selected),
+        times * selected,
+    )
+
+
+@jit
+def _replay(items: np.ndarray, assignment: np.ndarray, recorded: np.ndarray, capacity: int) -> list:
+    """An item's bin is selected. If it is a new one, each space that fits is rejected instead."""
+    spaces, counts = np.full(len(items), capacity), np.zeros(capacity + 1, np.int64)
+    rows: list[tuple] = [(0, 0, 0, 0, 0, 0)]  # The first row only tells Numba the type.
+    smallest = capacity
+    for index, size in enumerate(items):
+        chosen, smallest = spaces[assignment[index]], min(smallest, size)
+        considered = range(size, capacity) if chosen == capacity else range(chosen, chosen + 1)
+        for space in considered if recorded[index] else range(0):
+            if counts[space]:
+                selected = np.int64(space == chosen)
+                rows.append((size, space, smallest, counts[space], counts[space - size], selected))
+        counts[chosen] -= 1
+        counts[chosen - size] += 1
+        spaces[assignment[index]] -= size
+    return rows
+
+
+def as_tree(
+    names: Sequence[str],
+    directions: np.ndarray,
+    selected: np.ndarray,
+    distribution: Distribution,
+    crowd: int | None,
+) -> TreePolicy:
+    """Return the tree that takes the tightest bin whose nearest centroid is a selected one.
+
+    Such a bin scores below 1, a bin with a crowded space between 1 and 2, the empty bin 2, and any
+    other 3. `directions` are the centroids, at unit length.
+    """
+    features = _expressions(names, distribution)
+
+    def nearest(centroids: np.ndarray) -> str:
+        products = (
+            [f"mul({w!r}, {f})" for w, f in zip(row, features, strict=True)]
+            for row in centroids.tolist()
+        )
+        return (
+            _joined("max", [_joined("add", terms) for terms in products])
+            if len(centroids)
+            else "-1.0"
+        )
+
+    def is_at_most(value: str, bound: str) -> str:
+        return f"div(0.0, max(sub({value}, {bound}), 0.0))"  # 0 / 0 is 1
+
+    chosen = is_at_most(nearest(directions[~selected]), nearest(directions[selected]))
+    otherwise = "3.0"
+    if crowd is not None:
+        uncrowded = is_at_most("N_SPACE", f"{crowd}.0")
+        otherwise = f"max(add(1.0, div(0.5, N_SPACE)), mul(3.0, {uncrowded}))"
+    if_open = f"min({otherwise}, add(LEFT, mul(3.0, sub(1.0, {chosen}))))"
+    return TreePolicy(f"max(mul(2.0, NEW), mul(sub(1.0, NEW), {if_open}))")
+
+
+def _expressions(names: Sequence[str], distribution: Distribution) -> list[str]:
+    smallest, spread = distribution.smallest, max(distribution.largest - distribution.smallest, 1)
+    shares = {
+        "smallest": smallest / distribution.capacity,
+        "spread": spread / distribution.capacity,
+    }
+    return [POOL[name].format(**shares) for name in names]
+
+
+def _joined(function: str, terms: list[str]) -> str:
+    if len(terms) == 1:
+        return terms[0]
+    half = len(terms) // 2
+    return f"{function}({_joined(function, terms[:half])}, {_joined(function, terms[half:])})"
