@@ -33,6 +33,7 @@ from deap_transfer.trees.walk import depths
 SIZE, SOURCE_GENERATIONS, BUDGET = 200, 30, 3_000
 NONE, UNSCREENED, NO_SOURCE = "none", "auto, no evaluator", "auto, random source"
 METHODS = [NONE, *dt.methods.method_names(), UNSCREENED, NO_SOURCE]
+RETRAINING = ["retrain", "retrain, from auto"]  # our own loop in place of eaSimple, on request
 # With its default of 50 trees, ContribSub would spend most of the budget before the run began.
 OPTIONS = {"contribsub": {"sample_size": 10}}
 
@@ -98,6 +99,11 @@ def target_run(pair, run, name, source):
     """Return the error of the best tree that the loop has seen when the budget is spent."""
     task = PAIRS[pair].target(np.random.default_rng(run))
     random.seed(f"target {run}")
+    if name in RETRAINING:
+        problem = dt.Problem.from_evaluator(task.pset, task.fitness, maximise=task.weight > 0)
+        start = source if name == "retrain" else dt.Auto(source)
+        options = {"budget": BUDGET, "seed": run, "max_height": task.max_height}
+        return task.error(dt.retrain(problem, start, **options).best)
     method = None
     if name == NO_SOURCE:  # shows what Auto gains by its search alone
         trees = [gp.PrimitiveTree(gp.genHalfAndHalf(task.pset, 1, 4)) for _ in range(SIZE)]
@@ -165,7 +171,7 @@ def draw(rows, path):
 
     ratios, differs = compare(rows)
     figure, ax = plt.subplots(figsize=(8, 5), layout="constrained")
-    places, others = np.arange(len(ratios)), ratios.drop(columns=["auto", UNSCREENED, NO_SOURCE])
+    places, others = np.arange(len(ratios)), ratios.filter(regex="^(?!auto|retrain)")
     ax.axvline(1, color="0.3", lw=1)
     dots = ax.plot(others.to_numpy(), places, "o", color="0.75", ms=4)
     [auto] = ax.plot(ratios["auto"], places, "o", color="#0b62a4", ms=9)
@@ -181,7 +187,7 @@ def draw(rows, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--methods", nargs="+", choices=METHODS + RETRAINING, default=METHODS)
     parser.add_argument("--pairs", nargs="+", choices=PAIRS, default=list(PAIRS), metavar="PAIR")
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument(

@@ -200,8 +200,14 @@ def shop(load, allowance, weighted=False):
         seeds = [[*rng.integers(2**32, size=1), round(100 * load), weighted] for _ in range(2)]
         train = job_shop.Shop(load, allowance, weighted, 2, seeds[0])
         test = job_shop.Shop(load, allowance, weighted, 30, seeds[1])
+        known = {}  # a repeated tree still counts as an evaluation, but takes no time
+
+        def fitness(tree):
+            key = tuple([node.name if node.arity else node.value for node in tree])
+            return known[key] if key in known else known.setdefault(key, train.tardiness(tree)[0])
+
         pset = job_shop.primitive_set(weighted)
-        return Task(pset, lambda t: train.tardiness(t)[0], lambda t: test.tardiness(t)[0], -1.0, 8)
+        return Task(pset, fitness, lambda tree: test.tardiness(tree)[0], -1.0, 8)
 
     return make
 

@@ -58,16 +58,18 @@ def main():
     source = run(4, 20, halloffame=archive)  # 2. Let it record the source run.
     print(f"Source run: error {source:.3f} with {archive.best()[0]}")
 
-    print("Target error after 3 generations, median of 5 runs")
-    print(f"  from scratch:  {median(run(5, 3) for _ in range(5)):.3f}")
+    # Auto spends three generations' worth of evaluations, so the other runs get those too.
+    print("Target error for equal effort, median of 5 runs")
+    print(f"  from scratch:  {median(run(5, 6) for _ in range(5)):.3f}")
     toolbox.register(  # 3. Seed the next run from it.
         "population",
         dt.init_population,
         creator.Individual,
-        dt.PPT(archive),
+        dt.Auto(archive),
         pset,
         fallback=toolbox.expr,
         max_height=8,
+        evaluate=partial(error, degree=5),
     )
     print(f"  with transfer: {median(run(5, 3) for _ in range(5)):.3f}")
 

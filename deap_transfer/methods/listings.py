@@ -56,8 +56,9 @@ def pysr_hall_of_fame(lines: list[str]) -> Listing:
     if start is None:
         return {}
     separator = max(",;|\t", key=lines[start].count)
+    reader = csv.reader(lines[start:], delimiter=separator)
     try:
-        header, *rows = (next(csv.reader([line], delimiter=separator)) for line in lines[start:])
+        (_, header), *rows = ((start + reader.line_num, row) for row in reader)
     except csv.Error as error:
         raise InputError(f"the table cannot be read: {error}") from None
     names = [name.strip().lower() for name in header]
@@ -65,8 +66,8 @@ def pysr_hall_of_fame(lines: list[str]) -> Listing:
     loss = next((names.index(name) for name in ("loss", "mse") if name in names), None)
     end = None if column == len(names) - 1 else column + 1  # an unquoted call has commas in it
     found = []
-    for number, row in enumerate(rows, start + 2):
-        if "".join(row).strip()[:1] in ("", "#") or row == header:
+    for number, row in rows:
+        if "".join(row).strip()[:2] in ("", "#", "# ") or row == header:
             continue
         text = separator.join(row[column:end]).strip(f' "{separator}')
         try:

@@ -15,7 +15,7 @@ from deap_transfer.methods.fitting import Template, Templates, minimise
 from deap_transfer.methods.leaderboard import BudgetSpentError, Candidate, Leaderboard
 from deap_transfer.methods.proposals import Proposals
 
-# Shares of the budget. benchmarks/transfer_gain.py --tuning chose these and the settings below.
+# Shares of the budget. These settings were tried on the tuning pairs of the benchmark alone.
 _SURVEY = {"source tree": 0.06, "random": 0.08, "branch": 0.02, "graft": 0.1}
 _MATCHING = 0.12
 _VERDICT = 0.5  # the source has until then to place a tree among the leaders

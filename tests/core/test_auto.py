@@ -4,6 +4,7 @@ import operator
 import pickle
 import random
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -143,7 +144,7 @@ def test_auto_ends_when_there_are_no_more_trees():
 
 
 def test_whole_constants_stay_whole():
-    pset = arithmetic("add mul", ephemeral=lambda: random.randint(0, 3))
+    pset = arithmetic("add mul", ephemeral=partial(random.randint, 0, 3))
     method = dt.Auto(archive_of(pset, "mul(x, 2)"))
     seeds = seeded_population(
         method, pset, evaluate=lambda t: (abs(gp.compile(t, pset)(1, 1) - 2.5),)

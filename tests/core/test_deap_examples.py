@@ -13,6 +13,6 @@ def test_every_method_runs_on_every_example_in_every_algorithm_from_a_new_proces
         )
         assert done.returncode == 0, done.stderr
     outcomes = json.loads(done.stdout)
-    assert len(outcomes) == 6 * 11 * 4
+    assert len(outcomes) == 6 * 13 * 4
     # All 12 seeds were evaluated, and both generations of the new run were recorded.
     assert {case: each for case, each in outcomes.items() if each != [12, 2, 12]} == {}

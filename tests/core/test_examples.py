@@ -33,6 +33,11 @@ def test_typed_classifier(tmp_path):
     assert min(accuracies.values()) > 0.7  # always answering "benign" scores 0.63
 
 
+def test_job_shop(tmp_path):
+    tardiness = figures(output_of("examples/job_shop.py", folder=tmp_path))
+    assert tardiness["with Auto"] < tardiness["the old rule"]
+
+
 def test_the_speed_benchmark_runs(tmp_path):
     arguments = ["--population", "20", "--generations", "2", "--json"]
     sizes = json.loads(output_of("benchmarks/transfer_speed.py", *arguments, folder=tmp_path))
