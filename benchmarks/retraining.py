@@ -28,7 +28,7 @@ from deap_transfer import binpacking, ucarp
 from deap_transfer.cli.common import note, print_table, say
 from deap_transfer.io.files import write_atomically
 from deap_transfer.kernel import arithmetic_set
-from deap_transfer.study.plan import run_seed
+from deap_transfer.study.seeding import run_seed
 
 RESULTS = Path(__file__).parent / "results" / "retraining.csv"
 COLUMNS = ["scenario", "arm", "run", "test_cost", "evaluations", "seconds"]

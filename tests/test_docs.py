@@ -61,5 +61,7 @@ def test_the_papers_page_gives_what_the_stored_runs_do():
     for measure in ("first_test", "final_test"):
         for _, _, *costs in views.means(results, measure).rows:
             assert " | ".join(map(str, costs)) in page
+    similar = results.effort.groupby("method", sort=False)["similar_from"].mean()
+    assert " | ".join(f"{1 - generation / 50:.1%}" for generation in similar) in page
     _, *savings, _ = zip(*views.effort_saved(results).rows, strict=True)
     assert all(" | ".join(map(str, column)) in page for column in savings)

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from deap_transfer.cli.commands import Commands, check_output
+from deap_transfer.cli.commands import Commands, check_output, refuse_options
 from deap_transfer.cli.common import note, print_json, print_table, progress, say
 from deap_transfer.cli.options import JsonOption, OverwriteOption
 from deap_transfer.errors import InputError
+from deap_transfer.io.files import locked
 
 if TYPE_CHECKING:
     from deap_transfer.study import Results
@@ -50,7 +51,9 @@ def run(
     except KeyboardInterrupt:
         note("Interrupted. The finished runs are stored, and the same command goes on.")
         raise
-    _print(results, None, write_report(results, folder), as_json)
+    with locked(folder):
+        page = write_report(results, folder)
+    _print(results, None, page, as_json)
     for failure in results.failures[:MAX_LISTED_FAILURES]:
         method = failure.method or "source"
         note(f"Failed: {failure.scenario}, {method}, run {failure.run}: {failure.message}")
@@ -71,22 +74,31 @@ def report(
     ] = None,
     focus: Annotated[
         str | None,
-        typer.Option(help="The method whose wins and losses are shown.", show_default="the last"),
+        typer.Option(help="The method that the report is about.", show_default="the best"),
     ] = None,
     test: Annotated[str, typer.Option(help="signed-rank (paired) or rank-sum.")] = "signed-rank",
+    paper: Annotated[
+        bool, typer.Option("--paper", help="Also save the figures as PDF and the tables as LaTeX.")
+    ] = False,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Print a study's tables and write its report, whether or not it has finished."""
     from deap_transfer.study import Results, write_report
-    from deap_transfer.study.report import FILES
+    from deap_transfer.study.store import PAPER, REPORT_FILES
 
-    if out and out.resolve() != path.resolve():
-        for name in FILES:
-            check_output(out / name, overwrite)
-    results = Results.load(path, test=test)
     folder = out or (path if path.is_dir() else None)
-    _print(results, focus, write_report(results, folder, focus=focus) if folder else None, as_json)
+    if not out:
+        refuse_options("overwrite", since="it is for replacing a report in --out")
+    if not folder:
+        refuse_options("paper", since="no file is written without --out")
+    if out and out.resolve() != path.resolve():
+        earlier = list((out / PAPER).glob("*")) if paper else []
+        for file in [*(out / name for name in REPORT_FILES), *earlier]:
+            check_output(file, overwrite)
+    results = Results.load(path, test=test)
+    page = write_report(results, folder, focus=focus, paper=paper) if folder else None
+    _print(results, focus, page, as_json)
 
 
 @contextmanager
@@ -106,14 +118,16 @@ def _stage_bars() -> Iterator[Callable[[Progress], None]]:
 
 def _print(results: Results, focus: str | None, page: Path | None, as_json: bool) -> None:
     from deap_transfer.study import views
-    from deap_transfer.study.comparisons import MEASURES
+    from deap_transfer.study.conclusion import choose_focus, conclude
 
-    focus = views.choose_focus(results, focus)
+    method, conclusion = choose_focus(results, focus), conclude(results, focus)
     if as_json:
-        tables = ("summary", "comparisons", "win_draw_loss", "effort")
+        tables = ("summary", "comparisons", "win_draw_loss", "effort", "fixed_comparisons")
         print_json(
             {
                 "name": results.name,
+                "conclusion": conclusion,
+                "caveats": views.caveats(results),
                 "test": results.test,
                 "runs": len(results.runs),
                 "missing": results.missing,
@@ -123,24 +137,21 @@ def _print(results: Results, focus: str | None, page: Path | None, as_json: bool
             }
         )
         return
-    sections = {
-        title: [views.means(results, measure), views.wins(results, measure, focus)]
-        for measure, title in MEASURES.items()
-    }
-    sections["Training effort saved"] = [views.effort_saved(results)]
-    say(f"{results.name}: {len(results.runs):,} runs. Wilcoxon {results.test} test, 5% level.")
-    for title, section in sections.items():
-        for view in section:
-            if view.rows:
-                say(f"\n{title}. {view.caption}")
-                print_table(view.header, view.rows)
-    say()
-    say("A12 is the chance that a run of the method costs less than a run of the other.")
-    if len(results.effort):
-        say(
-            "Generations saved is the paper's measure. With few runs it flatters every method, "
-            "so read it against the control."
-        )
-    for caveat in views.caveats(results):
-        say(caveat)
-    say(f"Report: {page}" if page else "Add --out FOLDER for the page and the CSV files.")
+    say(f"{results.name}: {len(results.runs):,} runs. Wilcoxon {results.test} test, 5% level.\n")
+    say("\n".join([conclusion, *views.caveats(results)]))
+    sections = []
+    for measure, title in views.measures(results).items():
+        if measure == "final_test":
+            sections += [(title, views.final_costs(results, name)) for name in results.scenarios]
+        else:
+            sections.append((title, views.means(results, measure)))
+        if focus or len(results.scenarios) > 1:
+            sections.append((title, views.wins(results, measure, method)))
+    if results.effort["generations_saved"].notna().any():
+        caution = "generations are the paper's measure, which flatters: see the control"
+        sections.append((f"Training effort saved ({caution})", views.effort_saved(results)))
+    for title, view in sections:
+        if view.rows:
+            say(f"\n{title}. {view.caption}")
+            print_table(view.header, ([f"{e}{e.mark}" for e in row] for row in view.rows))
+    say(f"\nReport: {page}" if page else "\nAdd --out FOLDER for the page and the CSV files.")

@@ -20,6 +20,8 @@ from deap_transfer.plotting.labels import shown
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ("#555555", "#E69F00", "#56B4E9", "#009E73", "#D55E00", "#0072B2", "#CC79A7")
 _DASHES = ("-", "--", ":", "-.")
+_LEVEL_DASHES = ((0, (6, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (3, 5)))
+_RANGE_FOR_A_LOG_SCALE = 30
 
 
 def plot_convergence(
@@ -50,7 +52,7 @@ def plot_convergence(
             ax.fill_between(generations, low, high, color=line.get_color(), alpha=0.15, lw=0)
         if label != "":
             legend[label] = line
-    for (label, cost), style in zip((baselines or {}).items(), cycle(("--", ":", "-."))):
+    for (label, cost), style in zip((baselines or {}).items(), cycle(_DASHES[1:])):
         legend[label] = ax.axhline(cost, color="0.35", ls=style, lw=1.2)
     measure = "Best fitness" if isinstance(runs, Archive) else "Best cost in training"
     return _label(ax, "Generation", measure, legend)
@@ -60,14 +62,15 @@ def plot_study(results: Any, ax: Axes | None = None, *, scenario: str | None = N
     """Plot each method's mean test cost in a study's `Results`, with its 95% confidence band.
 
     The scenario is the first by default. The x axis counts generations or, if those cost the
-    methods different amounts, simulations.
+    methods different amounts, evaluations. Level lines mark the unchanged old solution and the
+    fixed rules. The legend stands to the right of the axes.
     """
     scenario = results.scenarios[0] if scenario is None else scenario
     rows = results.curves[results.curves["scenario"] == scenario]
     if rows.empty:
         raise InputError(f"the study has no complete run on a scenario called {scenario!r}")
     if ax is None:
-        _, ax = plt.subplots(layout="constrained")
+        _, ax = plt.subplots(figsize=(8, 4.2), layout="constrained")
     equal_effort = rows.groupby("generation")["evaluations"].nunique().max() == 1
     legend = {}
     for method, curve in rows.groupby("method", sort=False):
@@ -77,15 +80,26 @@ def plot_study(results: Any, ax: Axes | None = None, *, scenario: str | None = N
         ax.fill_between(x, curve["low"], curve["high"], color=colour, alpha=0.15, linewidth=0)
         style = _DASHES[dash % len(_DASHES)]
         [legend[method]] = ax.plot(x, curve["mean"], color=colour, ls=style, marker=marker)
+    if 0 < rows["mean"].min() < rows["mean"].max() / _RANGE_FOR_A_LOG_SCALE:
+        ax.set_yscale("log")
+        ax.set_ylim(bottom=rows["mean"].min() / 2)
+    fixed = results.fixed[results.fixed["scenario"] == scenario].groupby("method", sort=False)
+    bottom, top = ax.get_ylim()
+    for (name, cost), dashes in zip(fixed["cost"].mean().items(), cycle(_LEVEL_DASHES)):
+        # A rule that is far off would flatten the curves.
+        near = abs(cost - (top + bottom) / 2) < 1.5 * (top - bottom)
+        line = ax.axhline(cost if near else np.nan, color="black", ls=dashes, lw=1)
+        legend[name if near else f"{name}: {cost:.4g}, off the scale"] = line
     ax.set_title(shown(scenario), parse_math=False)
-    return _label(ax, "Generation" if equal_effort else "Simulations", "Test cost", legend)
+    x_label = "Generation" if equal_effort else "Evaluations"
+    return _label(ax, x_label, "Test cost", legend, loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _label(ax: Axes, x: str, y: str, lines: Mapping[Any, Any]) -> Axes:
+def _label(ax: Axes, x: str, y: str, lines: Mapping[Any, Any], **place: Any) -> Axes:
     if lines:
         # Names are set afterwards, or Matplotlib would hide "_a" and read "$a$" as mathematics.
-        legend = ax.legend(lines.values(), ["name"] * len(lines), edgecolor="none")
-        legend.set_in_layout(False)
+        legend = ax.legend(lines.values(), ["name"] * len(lines), edgecolor="none", **place)
+        legend.set_in_layout(bool(place))
         for text, name in zip(legend.get_texts(), lines, strict=True):
             text.set(text=shown(name), parse_math=False)
     ax.set(xlabel=x, ylabel=y)

@@ -6,14 +6,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from deap_transfer.study.algorithm import Algorithm
+    from deap_transfer.study.question import does_transfer_help
     from deap_transfer.study.report import write_report
     from deap_transfer.study.results import Results
     from deap_transfer.study.runner import run_study
     from deap_transfer.study.spec import Study
 
-__all__ = ["Results", "Study", "run_study", "write_report"]
+__all__ = ["Algorithm", "Results", "Study", "does_transfer_help", "run_study", "write_report"]
 
-_MODULES = {"Results": "results", "Study": "spec", "run_study": "runner", "write_report": "report"}
+_MODULES = {
+    "Algorithm": "algorithm",
+    "Results": "results",
+    "Study": "spec",
+    "does_transfer_help": "question",
+    "run_study": "runner",
+    "write_report": "report",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Collection, Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
+from deap_transfer.study.records import Cell
 from deap_transfer.study.statistics import (
     ALPHA,
     TESTS,
@@ -15,6 +18,7 @@ from deap_transfer.study.statistics import (
     is_ahead,
     mean_interval,
     rank_biserial,
+    runs_needed,
 )
 
 MEASURES = {
@@ -22,6 +26,7 @@ MEASURES = {
     "first_best": "Generation 0: best training cost",
     "first_mean": "Generation 0: mean training cost of the population",
     "final_test": "Final test cost",
+    "final_front": "Final hypervolume, negated",
 }
 OUTCOMES = {"win": "wins", "draw": "draws", "loss": "losses"}
 
@@ -32,11 +37,12 @@ _SIZES = ["runs", "difference", "low", "high", "a12", "rank_biserial"]
 def _samples(runs: pd.DataFrame) -> dict[tuple[str, str, str], dict[str, pd.Series]]:
     """Each method's values by run number, for each measure, group and scenario."""
     samples: dict[tuple[str, str, str], dict[str, pd.Series]] = {}
-    for measure in MEASURES:
-        rows = runs[runs["complete"]] if measure == "final_test" else runs
+    for measure in filter(runs.__contains__, MEASURES):
+        rows = runs[runs["complete"]] if measure.startswith("final") else runs
         cells = rows.set_index("run").groupby(["group", "scenario", "method"], sort=False)
         for (group, scenario, method), values in cells[measure]:
-            samples.setdefault((measure, group, scenario), {})[method] = values
+            if measure != "final_front" or values.notna().any():
+                samples.setdefault((measure, group, scenario), {})[method] = values
     return samples
 
 
@@ -50,12 +56,13 @@ def summarise(runs: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*_PLACE, "runs", "mean", "low", "high", "sd"])
 
 
-def compare(runs: pd.DataFrame, test: str) -> pd.DataFrame:
+def compare(runs: pd.DataFrame, test: str, fixed: Collection[str] | None = None) -> pd.DataFrame:
+    """Test every two methods or, given the names of `fixed` rules, each method against each."""
     rows = []
     for place, methods in _samples(runs).items():
         for method, against in combinations(methods, 2):
             one, other = methods[method].align(methods[against], join="inner")
-            if len(one):
+            if len(one) and (fixed is None or (method in fixed) != (against in fixed)):
                 sizes = *mean_interval(one - other), a12(one, other), rank_biserial(one, other)
                 verdict = TESTS[test](one, other), is_ahead(one, other, test)
                 rows.append((*place, method, against, len(one), *sizes, *verdict))
@@ -78,6 +85,18 @@ def compare(runs: pd.DataFrame, test: str) -> pd.DataFrame:
     for suffix in ("", "_holm"):
         table[f"outcome{suffix}"] = np.where(table[f"p{suffix}"] < ALPHA, direction, "draw")
     return table
+
+
+def runs_needed_note(cells: Sequence[Cell], test: str = "signed-rank") -> str | None:
+    """Say so if a study has too few runs for any method to win, and how many it takes."""
+    methods = Counter(cell.scenario for cell in cells)
+    for name, what in (("runs", "runs"), ("full_runs", "full runs")):
+        counts = {cell.scenario: getattr(cell, name) for cell in cells if getattr(cell, name)}
+        tests = sum(methods[scenario] * (methods[scenario] - 1) // 2 for scenario in counts)
+        if tests and (most := max(counts.values())) < (needed := runs_needed(tests, test)):
+            correction = f" after Holm's correction for {tests} comparisons" if tests > 1 else ""
+            return f"no win is possible{correction}: that takes {needed} {what}, not {most}"
+    return None
 
 
 def tally(comparisons: pd.DataFrame) -> pd.DataFrame:

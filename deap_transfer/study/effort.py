@@ -7,7 +7,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from deap_transfer.study.statistics import ALPHA, TESTS, is_ahead, mean_interval
+from deap_transfer.study.statistics import ALPHA, TESTS, is_ahead, mean_interval, runs_needed
 
 GENERATIONS_IN_A_ROW = 3
 _CELL = ["group", "scenario", "method"]
@@ -45,20 +45,28 @@ def measure_effort(generations: pd.DataFrame, baseline: str, test: str) -> pd.Da
             costs, final = curves(cell, "test").align(plain_costs.iloc[:, -1], "inner", axis=0)
             if costs.empty:
                 continue
-            similar = similar_from(costs.to_numpy(), final.to_numpy(), test)
-            by_paper = 0.0 if similar is None else 1 - similar / plain_costs.shape[1]
-
-            goal = final.mean(skipna=False)
+            goal, last = final.mean(skipna=False), costs.iloc[:, -1]
             meeting = [g for g in costs if (costs[g] - final).mean(skipna=False) <= 0]
             spent = curves(cell, "evaluations").loc[costs.index]
             needed = spent[meeting[0]].mean() if meeting else math.nan
             budget = plain_spent.loc[costs.index].iloc[:, -1].mean()
-            saved = 1 - needed / budget if meeting else 0.0
+            similar = similar_from(costs.to_numpy(), final.to_numpy(), test)
+            if len(costs) < runs_needed(1, test):  # Then no generation can be found to be worse.
+                similar, by_paper, saved = None, math.nan, math.nan
+            elif last.name not in meeting or _is_worse(last, final, test):
+                by_paper = saved = 0.0
+            else:
+                by_paper = 0.0 if similar is None else 1 - similar / plain_costs.shape[1]
+                saved = 1 - needed / budget
             reaching = int((costs <= goal).any(axis=1).sum())
             rows.append(
                 (*place, method, len(costs), similar, by_paper, goal, needed, saved, reaching)
             )
     return pd.DataFrame(rows, columns=COLUMNS).astype({"similar_from": "Int64"})
+
+
+def _is_worse(costs: np.ndarray, final: np.ndarray, test: str) -> bool:
+    return is_ahead(final, costs, test) and TESTS[test](costs, final) < ALPHA
 
 
 def similar_from(costs: np.ndarray, final: np.ndarray, test: str) -> int | None:
@@ -68,8 +76,7 @@ def similar_from(costs: np.ndarray, final: np.ndarray, test: str) -> int | None:
     """
     needed, in_a_row = min(GENERATIONS_IN_A_ROW, costs.shape[1]), 0
     for generation, now in enumerate(costs.T):
-        worse = is_ahead(final, now, test) and TESTS[test](now, final) < ALPHA
-        in_a_row = 0 if worse else in_a_row + 1
+        in_a_row = 0 if _is_worse(now, final, test) else in_a_row + 1
         if in_a_row == needed:
             return generation + 1 - needed
     return None

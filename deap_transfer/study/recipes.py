@@ -15,13 +15,19 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from modulefinder import ModuleFinder
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from deap import base
+
 from deap_transfer.errors import InputError
 from deap_transfer.io.files import read_bytes
+from deap_transfer.methods import Expressions, load_source
+from deap_transfer.runs.folder import archive_file
 from deap_transfer.search.problem import Problem
+from deap_transfer.study.algorithm import Algorithm
 from deap_transfer.study.spec import Study, Table
 
 BUILT_IN = {
@@ -45,6 +51,21 @@ class InputFile(NamedTuple):
     content: bytes
 
 
+class SavedSource(NamedTuple):
+    """A source that needs no run: the `content` of an archive's file, and a digest of it."""
+
+    key: str
+    content: bytes
+
+
+class Setup(NamedTuple):
+    """What a factory returned, and whether it was given the seed of the run."""
+
+    problem: Problem | Algorithm
+    toolbox: base.Toolbox | None
+    takes_seed: bool
+
+
 @dataclass(frozen=True)
 class PortableProblem:
     """A problem's factory, with the arguments and the files that it needs.
@@ -61,7 +82,7 @@ class PortableProblem:
         A digest of the above. It does not cover code that is not among the files.
     """
 
-    factory: str | Callable[..., Problem]
+    factory: str | Callable[..., Any]
     arguments: Mapping[str, Any]
     files: Mapping[str, bytes]
     key: str
@@ -74,7 +95,7 @@ class PortableProblem:
         module = self.factory.partition(":")[0].replace(".", "/")
         return self.factory not in BUILT_IN.values() and f"{module}.py" not in self.files
 
-    def build(self, home: Path) -> Problem:
+    def build(self, home: Path, seed: int) -> Setup:
         """Unpack the files in `home`, move into it and call the factory. For workers only."""
         for name, content in self.files.items():
             _unpack(home / name, content)
@@ -97,14 +118,22 @@ class PortableProblem:
         if "threads" in signature.parameters:
             # The runs already keep every core busy.
             arguments.setdefault("threads", 1)
+        if takes_seed := "run_seed" in signature.parameters and "run_seed" not in arguments:
+            arguments["run_seed"] = seed
         try:
             signature.bind(**arguments)
         except TypeError as error:
             raise InputError(f"{error}; the keys are {', '.join(signature.parameters)}") from None
-        problem = factory(**arguments)
-        if not isinstance(problem, Problem):
-            raise InputError(f"the factory must return a Problem, not {type(problem).__name__}")
-        return problem
+        match factory(**arguments):
+            case Problem() | Algorithm() as problem:
+                return Setup(problem, None, takes_seed)
+            case (Problem() as problem, base.Toolbox() as toolbox):
+                return Setup(problem, toolbox, takes_seed)
+            case other:
+                raise InputError(
+                    "the factory must return a Problem, a Problem and a toolbox, or an Algorithm, "
+                    f"not {type(other).__name__}"
+                )
 
 
 class ProblemReader:
@@ -128,6 +157,20 @@ class ProblemReader:
             {name: digest(content) for name, content in self._files.items()},
         ]
         return PortableProblem(self._factory, arguments, self._files, digest(identity))
+
+    def source(self, name: str) -> SavedSource | Expressions:
+        """Read an archive, a run's folder or a file of expressions."""
+        path = self._folder / os.path.expanduser(name)  # noqa: PTH111
+        if not path.exists():
+            raise InputError(f"there is no file {path}")
+        content = self._read(path := archive_file(path))
+        source = load_source(path)
+        return source if isinstance(source, Expressions) else SavedSource(digest(content), content)
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that have been read."""
+        return list(self._contents)
 
     def _benchmark_file(self, name: object) -> object:
         """Find or download a benchmark here, since a worker may be able to do neither."""
@@ -164,9 +207,21 @@ class ProblemReader:
         return self._contents[path]
 
 
+class _LocalModules(ModuleFinder):
+    """Also follows imports into a folder without ``__init__.py``, where `ModuleFinder` fails."""
+
+    def import_module(self, partname: str, fqname: str, parent: Any) -> Any:
+        spec = PathFinder.find_spec(partname, (parent.__path__ or []) if parent else self.path)
+        if spec is None or spec.origin is not None:
+            return super().import_module(partname, fqname, parent)
+        package: Any = self.add_module(fqname)
+        package.__path__ = list(spec.submodule_search_locations or ())
+        return package
+
+
 def _locate_factory(
-    problem: str | Callable[..., Problem], folder: Path
-) -> tuple[str | Callable[..., Problem], dict[str, Path]]:
+    problem: str | Callable[..., Any], folder: Path
+) -> tuple[str | Callable[..., Any], dict[str, Path]]:
     """Return the factory as a worker will know it, and the code to send along."""
     if callable(problem):
         return problem, {}
@@ -181,7 +236,7 @@ def _locate_factory(
         if module.endswith(".py"):
             raise InputError(f"problem: there is no file {script}")
         return problem, {}
-    finder = ModuleFinder(path=[str(script.parent)])
+    finder = _LocalModules(path=[str(script.parent)])
     try:
         finder.run_script(str(script))
     except SyntaxError as error:
@@ -193,7 +248,7 @@ def _locate_factory(
     }
 
 
-def _import(reference: str, home: Path) -> Callable[..., Problem]:
+def _import(reference: str, home: Path) -> Callable[..., Any]:
     module, _, function = reference.partition(":")
     if str(home) not in sys.path:
         sys.path.insert(0, str(home))

@@ -2,18 +2,34 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from deap_transfer.io.documents import Format
 
 FORMAT = Format("study", None, 1, max_bytes=2**30)
+UNCHANGED = "Old solution, unchanged"
+CURVES = ("evaluations", "best", "mean", "size", "test")
 
 Key = Annotated[str, StringConstraints(pattern="^[0-9a-f]+$")]
 
 
-class Stored(BaseModel):
+def without_numbers(warning: str) -> str:
+    """Return what warnings of one kind share, though their counts and constants differ by run."""
+    return re.sub(r"-?\b\d[\d.,]*", "#", warning)
+
+
+class Model(BaseModel):
+    """A model whose older pickles get the defaults of the fields that were added since."""
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        defaults = vars(self.model_construct())
+        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
+
+
+class Stored(Model):
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
 
 
@@ -34,6 +50,9 @@ class RunRecord(Stored):
         The run's result and its test cost.
     seconds
         CPU time of transfer and training, without testing.
+    front, hypervolume
+        For an algorithm with a reference point, the last generation's non-dominated fitness
+        values and the volume that they dominate.
     """
 
     version: Literal[1] = 1
@@ -47,11 +66,13 @@ class RunRecord(Stored):
     policy: str
     test_cost: float
     seconds: float
+    warnings: list[str] = []
+    front: list[list[float]] = []
+    hypervolume: float | None = None
 
     @model_validator(mode="after")
     def _aligned(self) -> Self:
-        curves = self.best, self.mean, self.size, self.test
-        if any(len(curve) != len(self.evaluations) for curve in curves):
+        if len({len(getattr(self, name)) for name in CURVES}) > 1:
             raise ValueError("the lists differ in length")
         return self
 
@@ -71,12 +92,17 @@ class Cell(Stored):
 
 
 class Outline(Stored):
-    """The study as it was last run. `definition` repeats its file, for the reader."""
+    """The study as it was last run. `definition` repeats its file, for the reader.
+
+    `fixed` are the old solutions and fixed rules. One that is the same in every run has one run.
+    """
 
     version: Literal[1] = 1
     name: str
     baseline: str
     cells: Annotated[list[Cell], Field(min_length=1)]
+    fixed: list[Cell] = []
+    notes: list[str] = []
     definition: dict
 
 

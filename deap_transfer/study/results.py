@@ -12,14 +12,15 @@ import pandas as pd
 
 from deap_transfer.errors import InputError
 from deap_transfer.io.files import StrPath, write_atomically
-from deap_transfer.study.comparisons import MEASURES, compare, summarise, tally
+from deap_transfer.study.comparisons import compare, runs_needed_note, summarise, tally
+from deap_transfer.study.conclusion import conclude
 from deap_transfer.study.effort import mean_curves, measure_effort
-from deap_transfer.study.records import FORMAT, Bundle, RunRecord
+from deap_transfer.study.records import CURVES, FORMAT, Bundle, RunRecord
 from deap_transfer.study.statistics import TESTS
 from deap_transfer.study.store import Store
 
 _RUN = ["group", "scenario", "method", "run", "complete"]
-_CURVES = ["evaluations", "best", "mean", "size", "test"]
+_SCORES = ["first_test", "first_best", "first_mean", "final_test"]
 
 
 class Failure(NamedTuple):
@@ -71,6 +72,17 @@ class Results:
         """Write every run's record, without archives, to one gzipped JSON file."""
         write_atomically(path, gzip.compress(self._bundle.model_dump_json().encode(), mtime=0))
 
+    @property
+    def conclusion(self) -> str:
+        """How the best method compares with the baseline, the old solution and the fixed rules."""
+        return conclude(self)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the checks of the study found, and whether it has too few runs for any win."""
+        outline = self._bundle.outline
+        return [*outline.notes, *filter(None, [runs_needed_note(outline.cells, self.test)])]
+
     @cached_property
     def runs(self) -> pd.DataFrame:
         """A row for each run: its seed, three scores of generation 0, and its result.
@@ -83,7 +95,10 @@ class Results:
             final = (record.test_cost, record.policy) if complete else (None, None)
             spent = record.evaluations[-1 if complete else 0]
             rows.append((*place, complete, record.seed, spent, *first, *final))
-        table = pd.DataFrame(rows, columns=[*_RUN, "seed", "evaluations", *MEASURES, "policy"])
+        table = pd.DataFrame(rows, columns=[*_RUN, "seed", "evaluations", *_SCORES, "policy"])
+        volumes = [record.hypervolume if done else None for _, record, done in self._records()]
+        if any(volume is not None for volume in volumes):
+            table["final_front"] = -pd.Series(volumes, dtype=float)
         return table.astype({"complete": bool, "final_test": float})
 
     @cached_property
@@ -93,13 +108,11 @@ class Results:
             (*place, complete, generation, *values)
             for place, record, complete in self._records()
             for generation, values in enumerate(
-                zip(*(getattr(record, name) for name in _CURVES), strict=True)
+                zip(*(getattr(record, name) for name in CURVES), strict=True)
             )
             if complete or not generation
         ]
-        return pd.DataFrame(rows, columns=[*_RUN, "generation", *_CURVES]).astype(
-            {"complete": bool}
-        )
+        return pd.DataFrame(rows, columns=[*_RUN, "generation", *CURVES]).astype({"complete": bool})
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -118,6 +131,34 @@ class Results:
         Holm's correction spans all the tests of one measure.
         """
         return compare(self.runs, self.test)
+
+    @cached_property
+    def fixed(self) -> pd.DataFrame:
+        """The test `cost` of the unchanged old solution and of each fixed rule, for each run."""
+        rows = [(*place, r.test_cost, r.policy) for place, r in self._fixed_records() if r.policy]
+        return pd.DataFrame(rows, columns=[*_RUN[:-1], "cost", "policy"]).astype({"cost": float})
+
+    @cached_property
+    def fixed_comparisons(self) -> pd.DataFrame:
+        """Each method's final cost against each of `fixed`, with a Holm correction of their own."""
+        fixed = self.fixed.rename(columns={"cost": "final_test"}).assign(complete=True)
+        both = pd.concat([self.runs, fixed]) if len(fixed) else fixed
+        table = compare(both[[*_RUN, "final_test"]], self.test, set(fixed["method"]))
+        return table[table["method"].isin(self.methods)].reset_index(drop=True)
+
+    @cached_property
+    def fronts(self) -> pd.DataFrame:
+        """A row for each point of each run's final front, if the algorithm has a `reference`."""
+        rows = [(*place, *x) for place, run, done in self._records() if done for x in run.front]
+        objectives = range(1, max(map(len, rows), default=0) - 3)
+        return pd.DataFrame(rows, columns=[*_RUN[:-1], *(f"objective_{n}" for n in objectives)])
+
+    @cached_property
+    def warnings(self) -> pd.DataFrame:
+        """A row for each warning that a run gave."""
+        records = [*(each[:2] for each in self._records()), *self._fixed_records()]
+        rows = [(*place, message) for place, record in records for message in record.warnings]
+        return pd.DataFrame(rows, columns=[*_RUN[:-1], "message"])
 
     @cached_property
     def win_draw_loss(self) -> pd.DataFrame:
@@ -152,6 +193,14 @@ class Results:
                 if run < cell.runs:
                     place = cell.group or "", cell.scenario, cell.method, run
                     yield place, record, record.complete and run < cell.full_runs
+
+    def _fixed_records(self) -> Iterator[tuple[tuple[str, str, str, int], RunRecord]]:
+        runs = {cell.scenario: cell.runs for cell in self._bundle.outline.cells}
+        for cell in self._bundle.outline.fixed:
+            records = self._bundle.records.get(cell.key, {})
+            for run in range(runs.get(cell.scenario, 0)):
+                if record := records.get(run if cell.runs > 1 else 0):
+                    yield (cell.group or "", cell.scenario, cell.method, run), record
 
     def __repr__(self) -> str:
         return (

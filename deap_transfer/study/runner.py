@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,21 +11,26 @@ from typing import NamedTuple
 
 import joblib
 
-from deap_transfer.errors import InputError, TransferWarning, require_count
-from deap_transfer.io.files import StrPath, write_atomically
+from deap_transfer.errors import InputError, require_count, warn
+from deap_transfer.io.files import StrPath, locked, write_atomically
+from deap_transfer.study.comparisons import runs_needed_note
 from deap_transfer.study.plan import Schedule
-from deap_transfer.study.records import Cell
+from deap_transfer.study.recipes import SavedSource
+from deap_transfer.study.records import Cell, without_numbers
 from deap_transfer.study.results import Failure, Results
 from deap_transfer.study.spec import Study
 from deap_transfer.study.store import Store
-from deap_transfer.study.tasks import Run, perform
+from deap_transfer.study.tasks import FixedRun, Run, SourceRun, TargetRun
 from deap_transfer.study.workers import Cluster, Outcome, Processes, Task, cluster
 
 MAX_WORKERS = 1_024
 
 
 class Progress(NamedTuple):
-    """How far a stage has come: ``"Sources"``, ``"First generations"`` or ``"Full runs"``."""
+    """How far a stage has come.
+
+    The stages are ``"Sources"``, ``"Fixed rules"``, ``"First generations"`` and ``"Full runs"``.
+    """
 
     stage: str
     done: int
@@ -65,7 +69,7 @@ def run_study(
         if scheduler:
             raise InputError("give workers or a scheduler, not both")
     store = Store(folder)
-    store.open()
+    store.check()
 
     with ExitStack() as stack:
         local = stack.enter_context(closing(Processes(workers or joblib.cpu_count())))
@@ -73,25 +77,31 @@ def run_study(
             schedule = Schedule(study, local)
         except InputError as error:
             raise InputError(str(error), path) from None
+        store.protect([*schedule.reader.paths, *([Path(path)] if path else [])])
         pool = stack.enter_context(cluster(scheduler)) if scheduler else local
-        _warn_of_changes(store.cells(), schedule.outline.cells)
-        store.save_outline(schedule.outline)
+        stack.enter_context(locked(folder))
+        store.unpack()
         runner = _Runner(store, pool, on_progress or (lambda progress: None))
-        runner.complete(schedule.targets)
-    return Results(store.bundle(), failures=runner.failures)
+        schedule.revise(runner.is_stored)
+        outline = schedule.outline()
+        changes, too_few = _changes(store.cells(), outline.cells), runs_needed_note(outline.cells)
+        for message in filter(None, [*schedule.warnings, changes, too_few]):
+            warn(message, stacklevel=2)
+        store.save_outline(outline)
+        runner.complete(schedule.targets, schedule.fixed)
+        return Results(store.bundle(), failures=runner.failures)
 
 
-def _warn_of_changes(old: list[Cell], new: list[Cell]) -> None:
+def _changes(old: list[Cell], new: list[Cell]) -> str | None:
     keys = {(cell.scenario, cell.method): cell.key for cell in old}
     changed = [cell for cell in new if keys.get((cell.scenario, cell.method), cell.key) != cell.key]
-    if changed:
-        warnings.warn(
-            f"settings or files have changed for {len(changed)} of the {len(new)} "
-            f"pairs of scenario and method, such as {changed[0].method!r} on "
-            f"{changed[0].scenario!r}; their earlier runs are kept on disk but left out",
-            TransferWarning,
-            stacklevel=3,
-        )
+    if not changed:
+        return None
+    return (
+        f"settings or files have changed for {len(changed)} of the {len(new)} pairs of scenario "
+        f"and method, such as {changed[0].method!r} on {changed[0].scenario!r}, or an upgrade has "
+        "changed their results; their earlier runs are kept on disk but left out"
+    )
 
 
 @dataclass
@@ -102,49 +112,65 @@ class _Runner:
     warned: set[str] = field(default_factory=set)
     failures: list[Failure] = field(default_factory=list)
 
-    def complete(self, targets: Iterable[Run]) -> None:
-        missing = [run for run in targets if not self._is_stored(run)]
-        sources: dict[tuple[str, int], Run] = {}
+    def complete(self, targets: list[TargetRun], fixed: list[FixedRun]) -> None:
+        missing = [run for run in targets if not self.is_stored(run)]
+        sources: dict[tuple[str, int], SourceRun] = {}
         for run in (source for target in missing for source in target.sources):
-            if (run.full or (run.key, run.number) not in sources) and not self._archive(run):
-                sources[run.key, run.number] = run
+            if isinstance(run, SourceRun) and not self._archive(run):
+                place = run.key, run.number
+                sources[place] = run if run.history else sources.get(place, run)
         self._stage("Sources", list(sources.values()))
-        # A source that failed has been reported; what depends on it stays missing.
-        ready = [run for run in missing if all(map(self._archive, run.sources))]
-        self._stage("First generations", [run for run in ready if not run.full])
-        self._stage("Full runs", [run for run in ready if run.full])
+        # A source is not run again just to test its result. That test takes a moment, so it has
+        # no stage of its own.
+        untested = [run for run in fixed if not self.store.record(run.key, run.number, fixed=True)]
+        self._stage(None, [run for run in untested if run.rule is None])
+        self._stage("Fixed rules", [run for run in untested if run.rule is not None])
+        self._stage("First generations", [run for run in missing if not run.full])
+        self._stage("Full runs", [run for run in missing if run.full])
 
-    def _is_stored(self, run: Run) -> bool:
+    def is_stored(self, run: TargetRun) -> bool:
         record = self.store.record(run.key, run.number)
         return record is not None and (record.complete or not run.full)
 
-    def _archive(self, source: Run) -> Path | None:
-        return self.store.archive(source.key, source.number, history=source.full)
+    def _archive(self, source: SourceRun | SavedSource) -> Path | bytes | None:
+        if isinstance(source, SavedSource):
+            return source.content
+        return self.store.archive(source.key, source.number, history=source.history)
 
-    def _stage(self, name: str, runs: list[Run]) -> None:
+    def _stage(self, name: str | None, runs: Sequence[Run]) -> None:
+        # A source that failed has been reported; what depends on it stays missing.
+        runs = [run for run in runs if all(map(self._archive, run.sources))]
         if not runs:
             return
-        self.report(Progress(name, 0, len(runs)))
+        if name:
+            self.report(Progress(name, 0, len(runs)))
         tasks = ((run, self._task(run)) for run in runs)
         for done, (run, outcome) in enumerate(self.pool.run(tasks), start=1):
             self._keep(run, outcome)
-            self.report(Progress(name, done, len(runs)))
+            if name:
+                self.report(Progress(name, done, len(runs)))
 
     def _task(self, run: Run) -> Task:
-        paths = map(self._archive, run.sources)
-        return partial(perform, run, [path.read_bytes() for path in paths if path])
+        found = filter(None, map(self._archive, run.sources))
+        return partial(run.perform, [a if isinstance(a, bytes) else a.read_bytes() for a in found])
 
     def _keep(self, run: Run, outcome: Outcome) -> None:
+        place, messages = (run.key, run.number), list(outcome.warnings)
         if outcome.error is not None:
-            details = self.store.failure_path(run.key, run.number)
+            details = self.store.failure_path(*place)
             write_atomically(details, outcome.traceback or outcome.error)
-            method = run.method.name if run.method else None
-            self.failures.append(Failure(run.scenario, method, run.number, outcome.error, details))
-        elif run.method is None:
-            self.store.save_archive(run.key, run.number, outcome.value, history=run.full)
+            self.failures.append(
+                Failure(run.scenario, run.name, run.number, outcome.error, details)
+            )
+        elif isinstance(run, SourceRun):
+            self.store.save_archive(*place, outcome.value, messages, history=run.history)
         else:
-            self.store.save_record(run.key, run.number, outcome.value)
+            for source in run.sources if isinstance(run, TargetRun) else ():
+                inherited = self.store.source_warnings(source.key, run.number)
+                messages += [f"in its source run: {message}" for message in inherited]
+            record = outcome.value.model_copy(update={"warnings": messages})
+            self.store.save_record(*place, record, fixed=isinstance(run, FixedRun))
         for message in outcome.warnings:
-            if message not in self.warned:
-                self.warned.add(message)
-                warnings.warn(f"{run.scenario}: {message}", TransferWarning, stacklevel=2)
+            if without_numbers(message) not in self.warned:
+                self.warned.add(without_numbers(message))
+                warn(f"{run.scenario}: {message}")

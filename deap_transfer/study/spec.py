@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import os
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,16 +17,21 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    PlainSerializer,
+    PlainValidator,
     StringConstraints,
+    TypeAdapter,
     ValidationError,
     model_validator,
 )
 
+from deap_transfer.archive import Archive
 from deap_transfer.errors import InputError
 from deap_transfer.io.files import StrPath, read_text
-from deap_transfer.search.problem import Problem
+from deap_transfer.methods import Expressions
 from deap_transfer.search.retraining.schedule import MAX_BUDGET, MIN_BUDGET
 from deap_transfer.search.settings import Settings
+from deap_transfer.study.records import UNCHANGED, Model
 
 MAX_FILE_BYTES = 2**20
 MAX_RUNS = 10_000
@@ -37,21 +43,49 @@ Runs = Annotated[int, Field(ge=1, le=MAX_RUNS)]
 FullRuns = Annotated[int, Field(ge=0, le=MAX_RUNS)]
 
 
-class _Section(BaseModel):
+class _Section(Model, BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, dict) else value
+def _listed(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _source(value: object) -> object:
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, dict):
+        return TypeAdapter(Table).validate_python(value, strict=True)
+    if not isinstance(value, Archive | Expressions):
+        raise ValueError("should be a table, a file's name, an Archive or Expressions")
+    return value
+
+
+def _by_name(rules: Any) -> object:
+    if isinstance(rules, Mapping):
+        return dict(rules)
+    return {str(rule)[:100]: rule for rule in _listed(rules)}
+
+
+_Source = Annotated[
+    Any,
+    PlainValidator(_source),
+    PlainSerializer(lambda value: value if isinstance(value, dict | str) else type(value).__name__),
+]
 
 
 class Scenario(_Section):
-    """A change of problem. `source` and `target` hold the arguments of the problem's factory."""
+    """A change of problem. `target` holds the arguments of the problem's factory.
+
+    So does each `source`, unless it is an archive or expressions, or the name of their file.
+    `rename` maps names in the sources to names or expressions of the target.
+    """
 
     name: Name
     group: Name | None = None
-    source: Annotated[list[Table], BeforeValidator(_listed), Field(min_length=1)]
+    source: Annotated[list[_Source], BeforeValidator(_listed), Field(min_length=1)]
     target: Table
+    rename: dict[str, str] = {}
     runs: Runs | None = None
     full_runs: FullRuns | None = None
 
@@ -60,12 +94,14 @@ class MethodSpec(_Section):
     """A way to train on the target. `name` is its label, and is the `method` unless given.
 
     The method ``retrain`` runs `retrain` in place of `train`, as does ``none`` with a `budget`.
+    With `extend`, a method such as `CommonSubtrees` first adds its primitives to the target's set.
     """
 
     name: Name
     method: Name
     fraction: Annotated[float, Field(ge=0, le=1)] | None = None
     budget: Annotated[int, Field(ge=MIN_BUDGET, le=MAX_BUDGET)] | None = None
+    extend: bool = False
     options: Table = {}
     settings: Table = {}
 
@@ -96,7 +132,9 @@ class Study(_Section):
     ----------
     problem
         ``"ucarp"``, ``"binpacking"``, ``"file.py:function"``, ``"module:function"`` or a function.
-        It is called with a scenario's `source` or `target` table and returns a `Problem`.
+        It is called with a scenario's `source` or `target` table, and returns a `Problem`, a
+        `Problem` and the toolbox to train with, or an `Algorithm`. If it has the parameter
+        ``run_seed``, it is called for each run, with that run's seed.
     scenarios, methods
         Lists of dictionaries, as in the file. A method's name alone will do.
     runs
@@ -107,6 +145,9 @@ class Study(_Section):
         Fields of `Settings` for every run, and changes to them for the source runs.
     baseline
         The method that effort is measured against: by default the first without transfer.
+    rules
+        Fixed rules to show beside the methods: expressions or names of the problem's `baselines`,
+        as a list or by label.
     files
         Further files that the problem reads, as paths or patterns within `folder`.
     folder
@@ -115,7 +156,7 @@ class Study(_Section):
 
     version: Literal[1] = 1
     name: Name = "Study"
-    problem: str | Callable[..., Problem]
+    problem: str | Callable[..., Any]
     scenarios: Annotated[list[Scenario], Field(min_length=1)]
     methods: Annotated[list[MethodSpec], Field(min_length=1)]
     runs: Runs = 30
@@ -124,6 +165,7 @@ class Study(_Section):
     settings: Table = {}
     source_settings: Table = {}
     baseline: Name | None = None
+    rules: Annotated[dict[Name, str], BeforeValidator(_by_name)] = {}
     files: list[str] = []
     folder: Annotated[Path, Field(strict=False, default_factory=Path.cwd)]
 
@@ -152,6 +194,7 @@ class Study(_Section):
     def _consistent(self) -> Self:
         names = [method.name for method in self.methods]
         _require_distinct("methods", names)
+        _require_distinct("methods and rules", [*names, *self.rules, UNCHANGED])
         _require_distinct("scenarios", [scenario.name for scenario in self.scenarios])
         if self.baseline not in (None, *names):
             raise InputError(f"the baseline {self.baseline!r} is not one of {', '.join(names)}")
@@ -161,14 +204,17 @@ class Study(_Section):
             if method.retrains and (
                 method.method.lower() not in (NO_TRANSFER, RETRAIN)
                 or method.options
+                or method.extend
                 or method.fraction is not None
-                or method.settings.keys() - {"max_height"}
+                or method.settings.keys() - {"max_height", "max_size", "goal", "stall"}
             ):
                 raise InputError(
                     f"{method.name!r}: a budget goes with the method 'retrain' or 'none', and "
-                    "with no options, fraction or settings but max_height"
+                    "with no options, fraction or settings but max_height, max_size, goal and stall"
                 )
-            if not method.transfers and (method.options or method.fraction is not None):
+            if not method.transfers and (
+                method.options or method.extend or method.fraction is not None
+            ):
                 raise InputError(
                     f"{method.name!r} transfers nothing: it has no options or fraction"
                 )
@@ -223,6 +269,6 @@ def _explain(error: ValidationError) -> str:
     elif fault["type"] == "missing":
         message = f"{last!r} is missing"
     else:
-        wanted = fault["msg"].removeprefix("Input ")
+        wanted = fault["msg"].removeprefix("Input ").removeprefix("Value error, ")
         message = f"{last}: {wanted[0].lower()}{wanted[1:]} (found {fault['input']!r:.40})"
     return f"{', '.join(within)}: {message}" if within else message

@@ -47,6 +47,14 @@ def rank_sum_p(first: ArrayLike, second: ArrayLike) -> float:
 TESTS = {"signed-rank": signed_rank_p, "rank-sum": rank_sum_p}
 
 
+def runs_needed(tests: int, test: str) -> int:
+    """Return the fewest runs with which a clean sweep wins, after Holm's correction for `tests`."""
+    runs = 1
+    while TESTS[test](np.arange(runs), np.arange(runs) + runs) * tests >= ALPHA:
+        runs += 1
+    return runs
+
+
 def is_ahead(first: ArrayLike, second: ArrayLike, test: str) -> bool:
     """Return whether `first` is lower by the ranks that the test uses. A mean can disagree."""
     return rank_biserial(first, second) > 0 if test == "signed-rank" else a12(first, second) > 0.5

@@ -1,158 +1,164 @@
-"""What a worker does. Each task is a function of its arguments alone."""
+"""The runs that a worker does. Each is a function of its arguments alone."""
 
 from __future__ import annotations
 
-import random
-import re
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
-from pathlib import Path
+from typing import Any
 
-import numpy as np
-from deap import gp
-
-from deap_transfer.archive import Archive
-from deap_transfer.errors import InputError
-from deap_transfer.methods import needs_history
+from deap_transfer.archive import Archive, Target
+from deap_transfer.archive.target import Seed
+from deap_transfer.errors import InputError, warn
+from deap_transfer.methods import Expressions
 from deap_transfer.runs.job import Job
 from deap_transfer.search.problem import Problem
 from deap_transfer.search.retraining.schedule import DEFAULT_BUDGET
 from deap_transfer.search.settings import Settings
-from deap_transfer.search.training import train
-from deap_transfer.study.recipes import PortableProblem, digest
-from deap_transfer.study.records import RunRecord
+from deap_transfer.search.training import Result
+from deap_transfer.study import building
+from deap_transfer.study.algorithm import Algorithm, final_front, run_algorithm, tested, trees_in
+from deap_transfer.study.recipes import BUILT_IN, PortableProblem, SavedSource, Setup
+from deap_transfer.study.records import CURVES, RunRecord
+from deap_transfer.study.seeding import all_seeded
 from deap_transfer.study.spec import MethodSpec
-from deap_transfer.trees.randomness import seeded
-
-PROBE = Settings(population=20, generations=1, elites=1, samples=2)
-MAX_BUILT_PROBLEMS = 32
-
-_built: dict[str, Problem] = {}
+from deap_transfer.trees.symbols import COMPILABLE_HEIGHT
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Run:
-    """One GP run of a study, stored under its `key` and `number`.
-
-    A source run has no `method`; if it is `full`, its archive holds every generation.
-    A run on a target stops after generation 0 unless it is `full`.
-    """
+    """One piece of a study's work, stored under its `key` and `number`."""
 
     key: str
     number: int
     scenario: str
+    name: str | None  # of its method or fixed rule
     problem: PortableProblem
-    settings: Settings
     seed: int
+    sources: Sequence[SourceRun | SavedSource] = ()
+    rename: Mapping[str, str] | None = None
+
+    def perform(self, archives: Sequence[bytes]) -> RunRecord | bytes:
+        """Do the work, given the content of each source's archive."""
+        # The checks have given these warnings, and not every run builds its problem.
+        with warnings.catch_warnings(action="ignore"):
+            setup = building.build(self.problem, self.seed)
+        with all_seeded(self.seed, setup.problem.pset), building.restoring(setup.problem.pset):
+            return self._perform(setup, [building.unpack_archive(each) for each in archives])
+
+    def _perform(self, setup: Setup, sources: list[Archive]) -> RunRecord | bytes:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SourceRun(Run):
+    """A run on a source. Its archive holds the last generation or, with `history`, all."""
+
+    settings: Settings
+    history: bool
+
+    def _perform(self, setup: Setup, sources: list[Archive]) -> bytes:
+        job = Job(replace(self.settings, keep=None if self.history else 1), self.seed)
+        return building.pack_archive(train_on(setup, job).archive)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TargetRun(Run):
+    """A method's run on a target. Unless it is `full`, it stops after generation 0."""
+
+    settings: Settings
+    method: MethodSpec
     full: bool
-    method: MethodSpec | None = None
-    sources: tuple[Run, ...] = ()
 
-
-def perform(run: Run, archives: Sequence[bytes]) -> RunRecord | bytes:
-    """Return a target run's record, or a source run's archive as the content of a file."""
-    problem = _problem(run.problem)
-    untested = replace(problem, test_costs=None)
-    sources = [_archive(content) for content in archives]
-    with _all_seeded(run.seed):
-        if run.method is None:
-            settings = replace(run.settings, keep=None if run.full else 1)
-            Job(settings, run.seed).run(untested).archive.save(path := _home() / ".archive.json.gz")
-            return path.read_bytes()
-        generations = run.settings.generations if run.full else 1
-        settings = replace(run.settings, keep=1, generations=generations)
-        start = time.process_time()
-        result = _job(run.method, settings, run.seed).run(untested, sources)
+    def _perform(self, setup: Setup, sources: list[Archive]) -> RunRecord:
+        generations = self.settings.generations if self.full else 1
+        job = job_for(self.method, replace(self.settings, keep=1, generations=generations))
+        job, start = replace(job, seed=self.seed, rename=self.rename), time.process_time()
+        problem, formulas = setup.problem, {}
+        if self.method.extend:
+            method: Any = job.transfer(sources)
+            formulas = method.extend(problem.pset, self.rename)
+            if isinstance(problem, Problem) and self.problem.factory in BUILT_IN.values():
+                problem = building.with_composites_expanded(problem)
+        result = train_on(setup._replace(problem=problem), job, sources)
         seconds = time.process_time() - start
-        *curve, final = _test_costs(problem, [*result.champions, result.best])
-    return RunRecord(
-        seed=run.seed,
-        complete=run.method.retrains or generations == run.settings.generations,
-        test=curve,
-        policy=str(result.best),
-        test_cost=final,
-        seconds=round(seconds, 3),
-        **{name: result.logbook.select(name) for name in ("evaluations", "best", "mean", "size")},
-    )
+        *curve, final = costs_on_test(problem, [*result.champions, result.best])
+        policy = text_of(result.best)
+        definitions = [f"{name} = {text}" for name, text in formulas.items() if name in policy]
+        return RunRecord(
+            seed=self.seed,
+            complete=self.method.retrains or generations == self.settings.generations,
+            test=curve,
+            policy="; ".join([policy, *definitions]),
+            test_cost=final,
+            seconds=round(seconds, 3),
+            **{name: result.logbook.select(name) for name in CURVES if name != "test"},
+            **(final_front(problem, result.archive) if isinstance(problem, Algorithm) else {}),
+        )
 
 
-def _job(method: MethodSpec, settings: Settings, seed: int) -> Job:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FixedRun(Run):
+    """The test of a fixed `rule` on a target or, if there is none, of the source's result."""
+
+    rule: str | None
+
+    def _perform(self, setup: Setup, sources: list[Archive]) -> RunRecord:
+        problem, policy, cost = setup.problem, "", float("nan")
+        if self.rule is not None:
+            policy, cost = self.rule, float(find_rule(problem, self.rule)())
+        elif getattr(sources[0], "is_run", True):  # A library has no one solution.
+            target = Target(problem.pset, max_height=COMPILABLE_HEIGHT, rename=self.rename)
+            # A user's loop may lose its best individual on the way.
+            whole_run = isinstance(problem, Algorithm) and not problem.noisy
+            tree = target.bind_record(sources[0].best(1, None if whole_run else -1)[0])
+            if lost := sorted({name for part in target.parts for name in part.lost}):
+                warn(f"the old solution cannot be tested: the target lacks {', '.join(lost)}")
+            else:
+                policy, [cost] = text_of(tree), costs_on_test(problem, [tree])
+        curves: dict[str, Any] = {name: [0] for name in CURVES}
+        return RunRecord(
+            seed=self.seed, complete=True, policy=policy, test_cost=cost, seconds=0, **curves
+        )
+
+
+def job_for(method: MethodSpec, settings: Settings) -> Job:
     if method.retrains:
-        return Job(settings, seed, budget=method.budget or DEFAULT_BUDGET)
-    return Job(settings, seed, method.method, method.options, method.fraction)
+        return Job(settings, budget=method.budget or DEFAULT_BUDGET)
+    return Job(settings, 0, method.method, method.options, method.fraction)
 
 
-def check_problem(portable: PortableProblem, is_target: bool) -> str:
-    """Build a problem, and return a digest that changes when the problem does."""
-    problem = _problem(portable)
-    if is_target and problem.test_costs is None:
-        raise InputError("a study compares test costs, but this problem has no test_costs")
-    if not portable.opaque:
-        return portable.key
-    # There is no file to take a digest of, so see how the code scores a few fixed trees.
-    seen: list[object] = [portable.key, sorted(problem.pset.mapping)]
-    with _all_seeded(0), suppress(Exception):  # The runs report a problem that fails.
-        result = train(problem, PROBE, seed=0)
-        costs = [*result.logbook.select("best"), *result.logbook.select("mean"), result.test_cost]
-        seen.append([f"{cost:.9g}" for cost in costs if cost is not None])
-    return digest(seen)
+def train_on(setup: Setup, job: Job, sources: Sequence[Archive] = ()) -> Result:
+    """Run a job with the user's loop or with ours. Nothing is tested."""
+    if isinstance(setup.problem, Algorithm):
+        return run_algorithm(setup.problem, job, sources)
+    return replace(job, toolbox=setup.toolbox).run(replace(setup.problem, test_costs=None), sources)
 
 
-def check_method(method: MethodSpec, source: PortableProblem, settings: Settings) -> bool:
-    """Try a method's options on random trees. Return whether it needs every generation."""
-    if method.retrains:
-        return True
-    noise = Problem(_problem(source).pset, lambda trees, rng, n: rng.random((len(trees), n)))
-    _job(method, settings, 0).transfer([train(noise, settings, generations=1).archive])
-    return needs_history(method.method)
+def find_rule(problem: Problem | Algorithm, rule: str) -> Callable[[], float]:
+    """Return the function that tests one of the problem's baselines, or else an expression."""
+    if named := {name.lower(): test for name, test in problem.baselines.items()}.get(rule.lower()):
+        return named
+    try:
+        trees = list(Expressions([rule])(Target(problem.pset, max_height=COMPILABLE_HEIGHT), 1))
+    except InputError as error:
+        names = f"; its named rules are {', '.join(problem.baselines)}" * bool(problem.baselines)
+        raise InputError(f"the rule {rule!r} does not suit the problem ({error}){names}") from None
+    return lambda: costs_on_test(problem, trees)[0]
 
 
-def _test_costs(problem: Problem, trees: Sequence[gp.PrimitiveTree]) -> list[float]:
+def costs_on_test(problem: Problem | Algorithm, trees: Sequence[Seed]) -> list[float]:
     """Test each distinct tree once: an elite often stays the best for generations."""
-    assert problem.test_costs is not None
-    texts = [str(tree) for tree in trees]
+    texts = [text_of(tree) for tree in trees]
     distinct = dict(zip(texts, trees, strict=True))
-    costs = dict(zip(distinct, problem.test_costs(list(distinct.values())), strict=True))
+    if isinstance(problem, Algorithm):
+        costs = {text: tested(problem, tree) for text, tree in distinct.items()}
+    else:
+        assert problem.test_costs is not None
+        costs = dict(zip(distinct, problem.test_costs(list(distinct.values())), strict=True))
     return [float(costs[text]) for text in texts]
 
 
-def _problem(portable: PortableProblem) -> Problem:
-    if portable.key not in _built:
-        if len(_built) == MAX_BUILT_PROBLEMS:
-            del _built[next(iter(_built))]
-        try:
-            with _all_seeded(0):
-                _built[portable.key] = portable.build(_home())
-        except InputError as error:
-            # The user knows a file by its name, not by where this worker has put it.
-            unpacked = re.escape(str(_home() / ".inputs")) + r"[\\/]\w+[\\/]"
-            raise InputError(re.sub(unpacked, "", str(error))) from error
-    return _built[portable.key]
-
-
-@lru_cache(maxsize=2)
-def _archive(content: bytes) -> Archive:
-    path = _home() / ".archive.json.gz"
-    path.write_bytes(content)
-    return Archive.load(path)
-
-
-@cache
-def _scratch() -> tempfile.TemporaryDirectory:
-    return tempfile.TemporaryDirectory(prefix="deap-transfer-")
-
-
-def _home() -> Path:
-    return Path(_scratch().name)
-
-
-@contextmanager
-def _all_seeded(seed: int) -> Iterator[None]:
-    """A user's problem may draw from either global generator. No run may depend on the last."""
-    with seeded(seed):
-        np.random.seed(random.getrandbits(32))
-        yield
+def text_of(individual: Seed) -> str:
+    return "; ".join(map(str, trees_in(individual)))

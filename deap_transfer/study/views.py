@@ -4,25 +4,31 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from deap_transfer.errors import InputError
-from deap_transfer.study.comparisons import OUTCOMES
+from deap_transfer.study.comparisons import MEASURES, OUTCOMES
+from deap_transfer.study.conclusion import baseline_in_words
+from deap_transfer.study.records import without_numbers
 from deap_transfer.study.results import Results
+from deap_transfer.study.statistics import runs_needed
 
-# With fewer pairs, even a clean sweep has p > 0.05.
-LEAST_TELLING_RUNS = {"signed-rank": 6, "rank-sum": 4}
+MAX_LISTED_WARNINGS = 5
+_MARKS = {"win": "+", "loss": "-"}
+_VERDICTS = {"win": "better", "loss": "worse", "draw": "no clear difference"}
 NO_VALUE = "-"
 
 
 class Entry(NamedTuple):
-    """A table's cell: its text, a second and lesser text, and "best", "win", "loss" or ""."""
+    """A table's cell. `tone` is "best", "win", "loss" or ""; `mark` is a test's "+" or "-"."""
 
     text: str
     aside: str = ""
     tone: str = ""
+    mark: str = ""
 
     def __str__(self) -> str:
         return f"{self.text} ({self.aside})" if self.aside else self.text
@@ -36,44 +42,105 @@ class View(NamedTuple):
     rows: list[list[Entry]]
 
 
-def choose_focus(results: Results, name: str | None) -> str:
-    """Return the method whose wins and losses come first: by default, the last in the study."""
-    if name is None:
-        others = [method for method in results.methods if method != results.baseline]
-        return (others or results.methods)[-1]
-    if name not in results.methods:
-        raise InputError(f"there is no method {name!r}; choose from {', '.join(results.methods)}")
-    return name
+def measures(results: Results) -> dict[str, str]:
+    """Return the title of each measure that has results, the final ones first."""
+    names = sorted(results.summary["measure"].unique(), key=lambda name: "first" in name)
+    return {name: MEASURES[name] for name in names}
+
+
+def evolving(results: Results) -> list[str]:
+    """Return the scenarios that have runs past generation 0."""
+    return list(results.curves.query("generation > 0")["scenario"].unique())
 
 
 def caveats(results: Results) -> list[str]:
     """Return what a reader must know before trusting the tables."""
-    notes = []
+    notes = [f"{note[0].upper()}{note[1:].rstrip('.')}." for note in results.notes]
     if results.missing:
         notes.append(
             f"Runs that have failed or are still to do: {results.missing:,}. "
             "Each comparison uses the runs that both methods have."
         )
-    least = LEAST_TELLING_RUNS[results.test]
+    least = runs_needed(1, results.test)
     if (results.comparisons["runs"] < least).any() or (results.effort["runs"] < least).any():
         notes.append(
             f"Some comparisons have fewer than {least} runs, too few for the test to find any "
-            "difference: they count as draws, and as similar from generation 0."
+            "difference: they count as draws, and no saving of effort is given."
         )
+    kinds = results.warnings.groupby(results.warnings["message"].map(without_numbers), sort=False)
+    for _, rows in islice(kinds, MAX_LISTED_WARNINGS):
+        first = rows.iloc[0]
+        where = f"{len(rows)} runs, such as " if len(rows) > 1 else ""
+        notes.append(f"Warning ({where}{first.method} on {first.scenario}): {first.message}")
+    if len(kinds) > MAX_LISTED_WARNINGS:
+        notes.append(f"{len(kinds) - MAX_LISTED_WARNINGS} more warnings are in warnings.csv.")
     return notes
 
 
+def final_costs(results: Results, scenario: str) -> View:
+    """A row for each method, the unchanged old solution and each fixed rule."""
+    runs = results.runs[results.runs["complete"] & (results.runs["scenario"] == scenario)]
+    fixed = results.fixed[results.fixed["scenario"] == scenario]
+    costs = dict(list(runs.groupby("method", sort=False)["final_test"]))
+    costs |= dict(list(fixed.groupby("method", sort=False)["cost"])) if costs else {}
+    spent = runs.groupby("method")["evaluations"].mean()
+    outcomes = _against_baseline(results, "final_test")
+    lowest = pd.Series([values.mean(skipna=False) for values in costs.values()]).min()
+    decimals = _decimals(min((values.median() for values in costs.values()), default=0))
+    rows = []
+    for name, values in costs.items():
+        outcome = outcomes.get((scenario, name), "")
+        rows.append(
+            [
+                Entry(name),
+                _mean(values, lowest, decimals),
+                Entry(_number(values.fillna(math.inf).median(), decimals)),
+                Entry(_VERDICTS.get(outcome, NO_VALUE), tone=outcome),
+                Entry(str(len(values))),
+                Entry(f"{spent.get(name, 0):,.0f}"),
+            ]
+        )
+    against = f"Against {baseline_in_words(results)}"
+    header = ["", "Mean (SD)", "Median", against, "Runs", "Evaluations"]
+    return View(scenario, header, rows)
+
+
 def means(results: Results, measure: str) -> View:
-    table = results.summary[results.summary["measure"] == measure]
-    lowest = table.groupby("scenario")["mean"].min()
+    """A row for each scenario. The final cost has columns for the fixed solutions too."""
+    runs = results.runs[results.runs["complete"] | ("first" in measure)]
+    runs = runs.rename(columns={measure: "cost"})
+    if measure == "final_test" and len(results.fixed):
+        runs = pd.concat([runs, results.fixed[results.fixed["scenario"].isin(runs["scenario"])]])
+    cells = runs.groupby(["scenario", "method"], sort=False)["cost"]
+    table = cells.agg(runs=len, mean=lambda values: values.mean(skipna=False)).reset_index()
+    lowest, outcomes = table.groupby("scenario")["mean"].min(), _against_baseline(results, measure)
 
     def entry(row: Any) -> Entry:
-        decimals = _decimals(lowest[row.scenario])
-        spread = "" if math.isnan(row.sd) else _number(row.sd, decimals)
-        tone = "best" if row.mean == lowest[row.scenario] else ""
-        return Entry(_number(row.mean, decimals), spread, tone)
+        place, least = (row.scenario, row.method), lowest[row.scenario]
+        mean = _mean(cells.get_group(place), least, _decimals(least))
+        return mean._replace(mark=_MARKS.get(outcomes.get(place, ""), ""))
 
-    return _by_scenario("Mean (standard deviation)", table, "method", results.methods, entry)
+    caption = f"Mean (SD); + is significantly better than {baseline_in_words(results)}, - is worse"
+    names = list(dict.fromkeys([*results.methods, *table["method"]]))
+    return _by_scenario(caption, table, "method", names, entry)
+
+
+def _mean(values: pd.Series, lowest: float, decimals: int) -> Entry:
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean, spread = values.mean(skipna=False), values.std(skipna=False)
+    aside = _number(spread, decimals) if values.nunique() > 1 and not math.isnan(spread) else ""
+    return Entry(_number(mean, decimals), aside, "best" if mean == lowest else "")
+
+
+def _against_baseline(results: Results, measure: str) -> dict[tuple[str, str], str]:
+    """Return each scenario's and name's outcome against the baseline, after Holm's correction."""
+    opposite = {"win": "loss", "draw": "draw", "loss": "win"}
+    return {
+        (row.scenario, row.against): opposite[row.outcome_holm]
+        for table in (results.comparisons, results.fixed_comparisons)
+        for row in table.itertuples()
+        if (row.measure, row.method) == (measure, results.baseline)
+    }
 
 
 def wins(results: Results, measure: str, method: str) -> View:
@@ -99,7 +166,10 @@ def wins(results: Results, measure: str, method: str) -> View:
     if len(tests):
         medians = tests.groupby("against")["a12"].median()
         sizes = (Entry(_number(medians.get(other, math.nan), 2)) for other in others)
-        rows += [row("All scenarios", tallies), [Entry("Median A12"), *sizes]]
+        rows += [
+            row("All scenarios", tallies),
+            [Entry("Median A12 (chance of a lower cost)"), *sizes],
+        ]
     caption = f"Wins-draws-losses of {method} (after Holm's correction)"
     return View(caption, ["Against", *others], rows)
 
@@ -128,21 +198,23 @@ def effort_saved(results: Results) -> View:
         reached = f"{part['simulations'].notna().sum()} of {len(part)}"
         texts = (
             f"{method} (control)" if method == results.baseline else method,
-            f"{part['generations_saved'].mean():.1%}",
-            f"{part['simulations_saved'].mean():.1%}",
+            _share(part["generations_saved"].mean()),
+            _share(part["simulations_saved"].mean()),
             reached,
         )
         rows.append([*map(Entry, texts)])
     header = ["Method", "Generations saved", "Simulations saved", "Scenarios with goal met"]
     return View(
-        f"Mean over the scenarios, against the final cost of {results.baseline}", header, rows
+        f"Mean over the scenarios, against the final cost of {baseline_in_words(results)}",
+        header,
+        rows,
     )
 
 
 def effort_in_generations(results: Results) -> View:
     def entry(row: Any) -> Entry:
         if pd.isna(row.similar_from):
-            return Entry("never")
+            return Entry(NO_VALUE if math.isnan(row.generations_saved) else "never")
         return Entry(str(row.similar_from), f"{row.generations_saved:.0%}")
 
     caption = "First generation that is statistically similar (share saved)"
@@ -170,6 +242,10 @@ def _by_scenario(
             [Entry(scenario), runs, *(entries.get(name, Entry(NO_VALUE)) for name in names)]
         )
     return View(caption, ["Scenario", "Runs", *names], rows)
+
+
+def _share(value: float) -> str:
+    return NO_VALUE if math.isnan(value) else f"{value:.1%}"
 
 
 def _decimals(value: float, digits: int = 4) -> int:

@@ -8,28 +8,30 @@ takes no other run along.
 from __future__ import annotations
 
 import io
+import logging
 import multiprocessing
 import os
 import pickle
-import random
 import signal
 import threading
-import time
 import traceback
 import uuid
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from itertools import islice
+from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, TypeVar
 
 import cloudpickle
 import joblib
+from deap import base
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from deap_transfer.errors import InputError
+from deap_transfer.errors import InputError, warn
+from deap_transfer.study.seeding import global_generator
 
 # A process may be killed from outside, through no fault of its task.
 ATTEMPTS = 2
@@ -57,6 +59,8 @@ class Processes:
         self._count, self._closed, self._lock = count, False, threading.Lock()
         self._idle: list[ProcessPoolExecutor] = []
         self._started: list[ProcessPoolExecutor] = []
+        # Nothing is sent: the pipe closes when this process ends, on any system and in any way.
+        self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
 
     def run(self, tasks: Iterable[tuple[Label, Task]]) -> Iterator[tuple[Label, Outcome]]:
         """Yield the outcomes as they come. Tasks are taken only as workers become free."""
@@ -92,7 +96,11 @@ class Processes:
             if self._idle:
                 return self._idle.pop()
             executor = ProcessPoolExecutor(
-                1, timeout=IDLE_SECONDS, initializer=_serve, initargs=(os.getpid(),), env=ONE_THREAD
+                1,
+                timeout=IDLE_SECONDS,
+                initializer=_serve,
+                initargs=(self._lifeline,),
+                env=ONE_THREAD,
             )
             self._started.append(executor)
             return executor
@@ -121,18 +129,19 @@ class Cluster:
                 labels[future] = label
                 finished.add(future)
 
-        top_up()
-        for future in finished:
-            try:
-                outcome = future.result()
-            except KilledWorker:
-                outcome = Outcome(error="every Dask worker that tried it died")
-            except Exception as error:
-                raise InputError(
-                    f"the Dask cluster failed ({error!r:.200}); finished runs are stored"
-                ) from error
-            yield labels.pop(future), outcome
+        try:
             top_up()
+            for future in finished:
+                try:
+                    outcome = future.result()
+                except KilledWorker:
+                    outcome = Outcome(error="every Dask worker that tried it died")
+                yield labels.pop(future), outcome
+                top_up()
+        except Exception as error:  # Which one depends on the call that meets the loss.
+            raise InputError(
+                f"the Dask cluster failed ({error!r:.200}); finished runs are stored"
+            ) from error
 
     def close(self) -> None:
         # If the cluster has gone, so have its processes.
@@ -140,6 +149,8 @@ class Cluster:
             self._client.run(
                 _release, self._token, on_error="ignore", callback_timeout=CONNECT_SECONDS
             )
+        with suppress(Exception):
+            self._client.close()
 
 
 @contextmanager
@@ -149,15 +160,18 @@ def cluster(address: str) -> Iterator[Cluster]:
         from distributed import Client
     except ImportError:
         raise InputError("a scheduler needs Dask: pip install 'dask[distributed]'") from None
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client, closing(Cluster(client)) as workers:
-        if not client.nthreads():
-            warnings.warn(
-                f"waiting for a worker: start one with dask worker {address}", stacklevel=2
-            )
+    with ExitStack() as undo:
+        # Dask logs a traceback for every call that fails, and the error that follows says enough.
+        for logger in map(logging.getLogger, ("distributed", "distributed.client", "tornado")):
+            undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
+        try:
+            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            undo.callback((workers := Cluster(client)).close)
+            if not client.nthreads():
+                warn(f"waiting for a worker: start one with dask worker {address}")
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
         yield workers
 
 
@@ -178,14 +192,14 @@ def _release(study: str) -> None:
     _processes_by_study.pop(study, Processes()).close()
 
 
-def _serve(parent: int) -> None:
+def _serve(lifeline: Connection) -> None:
     """Leave Ctrl-C and stdout to the parent, and end when it has gone, even if it was killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -193,6 +207,8 @@ def _serve(parent: int) -> None:
 
 def _attempt(task: bytes) -> Outcome:
     with warnings.catch_warnings(record=True) as caught:
+        # A worker builds many problems, and pickles none of their constants.
+        warnings.filterwarnings("ignore", "A class named .* has already been created|Ephemeral .*")
         try:
             value = pickle.loads(task)()
         except (Exception, SystemExit) as error:
@@ -201,20 +217,21 @@ def _attempt(task: bytes) -> Outcome:
     return Outcome(value, warnings=tuple({str(warning.message): None for warning in caught}))
 
 
-def _global_generator() -> random.Random:
-    return random.random.__self__  # type: ignore[attr-defined]
-
-
 class _Pickler(cloudpickle.Pickler):
-    """Keeps ``partial(random.uniform, ...)`` in a script's primitive set tied to `random.seed`."""
-
     def reducer_override(self, value: object) -> Any:
-        if value is _global_generator():
-            return _global_generator, ()
+        for index in (0, 1):
+            # Else ``partial(random.uniform, ...)`` would draw from a copy that no seed reaches.
+            if value is global_generator(index):
+                return global_generator, (index,)
+        if type(value) is base.Toolbox:  # Its `map` may be a pool's, which cannot travel.
+            return base.Toolbox, (), {k: v for k, v in vars(value).items() if k != "map"}
         return super().reducer_override(value)
 
 
 def _pickled(task: Task) -> bytes:
     buffer = io.BytesIO()
-    _Pickler(buffer).dump(task)
+    try:
+        _Pickler(buffer).dump(task)
+    except (pickle.PicklingError, TypeError, NotImplementedError) as error:
+        raise InputError(f"the problem cannot be sent to a worker process: {error}") from error
     return buffer.getvalue()

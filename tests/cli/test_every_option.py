@@ -89,7 +89,7 @@ CHANGES = {
         f"{_RUN}, {_FILE}, --items 20, --budget 600, --from packing.json.gz, {_LIMITS}"
     ),
     "study run study.toml --workers 1 --out study": "--out new, --json",
-    "study report study": "--out new, --focus none, --test rank-sum, --json",
+    "study report study": "--out new, --focus none, --test rank-sum, --paper, --json",
 }
 # A command line: the options that would change nothing in it, or that do not fit its input.
 REFUSED = {

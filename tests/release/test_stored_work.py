@@ -17,6 +17,9 @@ from tests.cli.running import run
 
 SAMPLES = Path(__file__).parent / "samples/c5af28f"
 OUTPUTS = json.loads((SAMPLES / "outputs.json").read_text("utf-8"))
+# The release claimed savings of up to 100% from two runs, which can show none.
+for effort in OUTPUTS["study run study.toml --workers 1 --out study"]["effort"]:
+    effort.update(similar_from=None, generations_saved=None, simulations_saved=None)
 
 
 @pytest.fixture

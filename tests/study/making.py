@@ -2,11 +2,12 @@
 
 import shutil
 import time
+from collections import Counter
 from pathlib import Path
 
-from deap_transfer.study import Results
+from deap_transfer.study import Results, run_study
 from deap_transfer.study.records import Bundle, Cell, Outline, RunRecord
-from deap_transfer.study.report import TABLES
+from deap_transfer.study.store import TABLES
 
 SETTINGS = {"population": 16, "generations": 3, "elites": 2, "tournament_size": 3, "samples": 3}
 TOY_STUDY = """
@@ -39,6 +40,15 @@ def toy_study(folder, *changes):
     return folder / "study.toml"
 
 
+def run_counting(study, folder):
+    """Return the results, and how many runs each stage did."""
+    done = Counter()
+    results = run_study(
+        study, folder, workers=1, on_progress=lambda step: done.update({step.stage: step.done > 0})
+    )
+    return results, dict(done)
+
+
 def tables(results):
     return {name: getattr(results, name).to_csv() for name in TABLES}
 
@@ -51,10 +61,11 @@ def wait_for(condition, seconds=120):
     return found
 
 
-def results_of(scenarios, name="Study", test="signed-rank"):
+def results_of(scenarios, name="Study", test="signed-rank", fixed=None):
     """Make results from {scenario: {method: a curve of test costs for each run, or None}}.
 
-    The first method is the baseline. A generation takes 100 simulations.
+    The first method is the baseline. A generation takes 100 simulations. `fixed` gives the cost of
+    each fixed rule in the last scenario.
     """
     cells, records = [], {}
     for scenario, methods in scenarios.items():
@@ -66,7 +77,14 @@ def results_of(scenarios, name="Study", test="signed-rank"):
                 )
             )
             records[key] = {run: _record(curve) for run, curve in enumerate(curves) if curve}
-    outline = Outline(name=name, baseline=cells[0].method, cells=cells, definition={"name": name})
+    rules = []
+    for rule, cost in (fixed or {}).items():
+        key = f"{len(records):x}"
+        rules.append(cells[-1].model_copy(update={"method": rule, "key": key, "runs": 1}))
+        records[key] = {0: _record([cost])}
+    outline = Outline(
+        name=name, baseline=cells[0].method, cells=cells, fixed=rules, definition={"name": name}
+    )
     return Results(Bundle(outline=outline, records=records), test=test)
 
 

@@ -115,6 +115,33 @@ def test_a_dask_cluster_needs_no_shared_files_and_may_lose_a_worker(unbroken, tm
     assert tables(results) == tables(unbroken[1])
 
 
+def test_a_scheduler_that_dies_is_one_message(tmp_path, start):
+    pytest.importorskip("distributed")
+    local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+    card = tmp_path / "scheduler.json"
+    scheduler = start("dask", "scheduler", *local, "--port", 0, "--scheduler-file", card)
+    address = json.loads(wait_for(lambda: card.exists() and card.read_text()))["address"]
+    start("dask", "worker", address, *local, "--nthreads", 1, "--no-nanny")
+    study, gate = gated_study(tmp_path)
+    command = start("deap_transfer", "study", "run", study, "--scheduler", address)
+    held(gate, 1)
+    scheduler.kill()
+    assert command.wait(120) == 1
+    log = (tmp_path / "process2" / "log").read_text()
+    assert log.splitlines()[-1].startswith("Error: the Dask cluster failed")
+    assert "Traceback" not in log
+    assert "distributed." not in log
+
+
+def test_a_worker_ends_with_its_parent_even_if_the_parents_id_stays(tmp_path):
+    # On Windows `os.getppid` does not change, so the watch may depend on the pipe alone.
+    with closing(workers.Processes()) as processes:
+        [(_, outcome)] = processes.run([("pid", os.getpid)])
+        worker = psutil.Process(outcome.value)
+        processes._held_end.close()
+        wait_for(lambda: has_ended(worker), seconds=30)
+
+
 def test_a_task_is_tried_again_if_its_process_is_killed_once(tmp_path):
     def task():
         if not (tmp_path / "killed").exists():

@@ -1,7 +1,9 @@
 import base64
 import csv
 import gzip
+import html
 import math
+import pickle
 import shutil
 from html.parser import HTMLParser
 from pathlib import Path
@@ -14,7 +16,7 @@ from matplotlib.figure import Figure
 from deap_transfer.errors import InputError
 from deap_transfer.plotting import plot_study
 from deap_transfer.study import Results, write_report
-from deap_transfer.study.report import TABLES
+from deap_transfer.study.store import TABLES
 from tests.cli.running import run
 from tests.study.making import results_of, tables, toy_study
 
@@ -94,11 +96,58 @@ def test_the_plot_shows_the_mean_and_its_interval():
     assert (band.min(), band.max()) == pytest.approx((4 - 4.968, 4 + 4.968), abs=1e-3)
 
 
+def test_the_page_opens_with_its_conclusion_and_generation_0_comes_after_final_cost(tmp_path):
+    results = results_of({"one": {"none": [[3, 2]], "new": [[2, 1]]}}, fixed={"Rule": 2.5})
+    page = html.unescape(write_report(results, tmp_path).read_text())
+    parts = results.conclusion, '<h2 id="final_test"', '"row">Rule<', '<h2 id="first_test"'
+    assert sorted(parts, key=page.index) == list(parts)
+
+
+def test_the_legend_stands_beside_the_curves_and_a_far_rule_does_not_flatten_them():
+    methods = {f"method {n}": [[3, n], [4, n]] for n in range(8)}
+    figure = Figure(layout="constrained")
+    ax = plot_study(results_of({"one": methods}, fixed={"a": 5, "b": 900}), figure.subplots())
+    figure.draw_without_rendering()
+    legend = ax.get_legend().get_window_extent()
+    assert ax.get_window_extent().x1 <= legend.x0 < legend.x1 <= figure.bbox.x1
+    assert ax.get_legend().get_texts()[-1].get_text() == "b: 900, off the scale"
+    assert ax.get_ylim()[1] < 20
+
+
+def test_figures_and_latex_tables_for_a_paper(tmp_path):
+    runs = {"none": [[9, 5 + n] for n in range(7)], "[a_b] & 5%": [[9, n - 4] for n in range(7)]}
+    results_of({"../Up $1": runs}).save(bundle := tmp_path / "results.json.gz")
+    assert "--paper" in run("study", "report", bundle, "--paper").error
+    assert "already reads" in run("study", "report", bundle, "--out", tmp_path, "--overwrite").error
+    assert run("study", "report", bundle, "--paper", "--out", tmp_path / "out").code == 0
+    assert (tmp_path / "out/paper/scenario-1-up-1.pdf").read_bytes().startswith(b"%PDF")
+    assert (tmp_path / "out/paper/final_test.tex").read_text().splitlines()[3:6] == [
+        r"Scenario & Runs & none & {[}a\_b{]} \& 5\% \\",
+        r"\midrule",
+        r"../Up \$1 & 7 & 8.000 (2.160) & \textbf{$-$1.000} (2.160)$^{+}$ \\",
+    ]
+
+
 def test_the_stored_formats_of_version_1_still_load():
     for path in (SAMPLES / "folder-v1", SAMPLES / "results-v1.json.gz"):
         results = Results.load(path)
         assert (results.methods, results.missing) == (["none", "ppt"], 0)
         assert list(results.runs.evaluations) == [144, 144]
+
+
+def test_stored_fixed_rules_warnings_and_fronts_load():
+    results = Results.load(SAMPLES / "results-v1-algorithm.json.gz")
+    assert set(results.fixed.method) == {"Old solution, unchanged", "Straight line"}
+    assert list(results.fronts)[-2:] == ["objective_1", "objective_2"]
+    assert list(results.warnings.message) == ["a warning"]
+
+
+def test_results_that_were_pickled_without_the_newer_fields_still_report(tmp_path):
+    results = Results.load(SAMPLES / "results-v1.json.gz")
+    del vars(results._bundle.outline)["fixed"]
+    for runs in results._bundle.records.values():
+        del vars(runs[0])["warnings"]
+    assert write_report(pickle.loads(pickle.dumps(results)), tmp_path).exists()
 
 
 def test_files_that_are_no_results_are_refused(tmp_path):
@@ -120,6 +169,7 @@ def test_report_command(unbroken, tmp_path):
     assert "Wins-draws-losses of none" in printed
     assert "fewer than 6 runs" in printed
     assert (folder / "report.html").exists()
+    assert "--overwrite" in run("study", "report", folder, "--overwrite").error
     assert "no method 'x'" in run("study", "report", folder, "--focus", "x").error
     assert "signed-rank or rank-sum" in run("study", "report", folder, "--test", "t").error
     assert "--overwrite" in run("study", "report", unbroken[0], "--out", folder).error

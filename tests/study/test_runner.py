@@ -1,7 +1,5 @@
 import operator
 import random
-import shutil
-from collections import Counter
 from functools import partial
 
 import numpy as np
@@ -11,26 +9,14 @@ from deap import gp
 import deap_transfer as dt
 from deap_transfer import binpacking, ucarp
 from deap_transfer.errors import InputError, TransferWarning
+from deap_transfer.io.files import locked
 from deap_transfer.search.problem import Problem
 from deap_transfer.study import Results, Study, run_study
-from deap_transfer.study.plan import run_seed
+from deap_transfer.study.seeding import all_seeded, run_seed
 from tests.study import toy
-from tests.study.making import SETTINGS, tables, toy_study
+from tests.study.making import SETTINGS, run_counting, tables, toy_study
 
-
-def run_counting(study, folder):
-    """Return the results, and how many runs each stage did."""
-    done = Counter()
-    results = run_study(
-        study, folder, workers=1, on_progress=lambda step: done.update({step.stage: step.done > 0})
-    )
-    return results, dict(done)
-
-
-@pytest.fixture
-def folder(unbroken, tmp_path):
-    """A copy of the finished toy study's folder."""
-    return shutil.copytree(unbroken[0], tmp_path / "out")
+pytestmark = pytest.mark.filterwarnings("ignore:no win is possible")
 
 
 def test_a_run_equals_training_by_hand_with_the_same_seed_for_each_method(unbroken):
@@ -195,6 +181,62 @@ def test_the_built_in_problems_plug_in(tmp_path, name, make, source, target):
     runs = run_study(study, tmp_path, workers=1).runs
     assert list(runs.method) == ["none", "ppt"]
     assert runs.final_test[0] == pytest.approx(alone.test_cost, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        partial(np.random.uniform, -1, 1),
+        partial(np.random.default_rng().uniform, -1, 1),
+        (lambda own: lambda: own.random())(random.Random()),
+    ],
+    ids=["numpy.random", "a generator", "a closure"],
+)
+@pytest.mark.filterwarnings("ignore:Ephemeral", "error::deap_transfer.TransferWarning")
+def test_constants_follow_the_seed_whatever_draws_them(tmp_path, draw):
+    pset = gp.PrimitiveSet("drawn", 0)
+    pset.addPrimitive(operator.add, 2)
+    pset.addEphemeralConstant("drawn_constant", draw)
+
+    def make():
+        return Problem.from_evaluator(pset, value := partial(gp.compile, pset=pset), test=value)
+
+    scenarios = [{"name": "one", "source": {}, "target": {}}]
+    study = partial(Study, problem=make, scenarios=scenarios, methods=["none"], settings=SETTINGS)
+    run_counting(study(runs=1), tmp_path)
+    draw()
+    results, done = run_counting(study(runs=2), tmp_path)
+    assert done == {"Full runs": 1}
+    with all_seeded(seed := run_seed(0, 1, 0), pset):
+        assert results.runs.policy[1] == str(dt.train(make(), seed=seed, **SETTINGS).best)
+
+
+def test_a_problem_may_import_from_folders_without_an_init_file(tmp_path):
+    study = toy_study(tmp_path, ("toy.py:make", "own.py:make"), ("runs = 3", "runs = 1"))
+    (tmp_path / "lib" / "inner").mkdir(parents=True)
+    (tmp_path / "toy.py").rename(tmp_path / "lib" / "inner" / "toy.py")
+    (tmp_path / "lib" / "relay.py").write_text("from .inner.toy import make")
+    (tmp_path / "numpy").mkdir()  # a folder of data that has the name of a package
+    (tmp_path / "own.py").write_text(
+        "import numpy.random\nfrom lib import relay\nmake = relay.make"
+    )
+    assert run_counting(study, tmp_path / "out")[0].missing == 0
+
+
+def test_a_second_command_on_a_folder_is_refused_and_changes_nothing(folder, tmp_path):
+    before = (folder / "study.json").read_text()
+    with locked(folder), pytest.raises(InputError, match="another command is working"):
+        run_counting(toy_study(tmp_path, ("samples = 3", "samples = 2")), folder)
+    assert (folder / "study.json").read_text() == before
+
+
+def test_too_few_runs_are_announced_before_the_first_one(tmp_path):
+    def stop(progress):
+        raise KeyboardInterrupt
+
+    message = "no win is possible .* 2 comparisons: that takes 7 runs, not 3"
+    with pytest.warns(TransferWarning, match=message), pytest.raises(KeyboardInterrupt):
+        run_study(toy_study(tmp_path), tmp_path / "out", workers=1, on_progress=stop)
 
 
 def test_a_folder_with_other_things_in_it_is_refused(tmp_path):

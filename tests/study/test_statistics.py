@@ -149,6 +149,18 @@ def test_generation_0_is_scored_three_ways():
     assert means == {"first_test": 15, "first_best": 14, "first_mean": 30, "final_test": 2}
 
 
+def test_no_saving_is_claimed_for_a_worse_end_or_from_too_few_runs():
+    plain = [[9 + run, 7 + run, 6 + run, 5 + run] for run in range(6)]
+    # It starts at the goal, and one run that goes wrong makes it end worse, not significantly.
+    overfitted = [[4 + run] * 3 + [4 + run if run else 50] for run in range(6)]
+    effort = results_of({"one": {"plain": plain, "new": overfitted}}).effort.iloc[1]
+    assert (effort.similar_from, effort.simulations) == (0, 100)
+    assert (effort.generations_saved, effort.simulations_saved) == (0, 0)
+
+    few = results_of({"one": {"plain": plain[1:], "new": overfitted[1:]}}).effort
+    assert few[["similar_from", "generations_saved", "simulations_saved"]].isna().all(axis=None)
+
+
 def test_effort_saved_by_hand():
     def runs(curve):
         return [[cost + 10 * run for cost in curve] for run in range(6)]

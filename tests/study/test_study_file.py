@@ -34,7 +34,13 @@ STUDIES = Path(__file__).parents[2] / "studies"
         ("elites = 2", "elites = 16", "16 elites leave no room"),
         ("toy.py:make", "routing", "problem must be 'ucarp', 'binpacking' or 'file.py:function'"),
         ("toy.py:make", "lost.py:make", "there is no file"),
+        ("runs = 3", "rules = { ppt = 'ARG0' }", "2 methods and rules are called 'ppt'"),
+        ("source = { slope = 2 }", "source = 2", "should be a table, a file's name"),
         # These take a worker to find.
+        ("runs = 3", "rules = ['add(ARG0, y)']", "the rule 'add(ARG0, y)' does not suit"),
+        ("source = { slope = 2 }", "source = 'old.json'", "source: there is no file"),
+        ('name = "up"', 'name = "up"\nrename = { x = "bb" }', "bb"),
+        ('"ppt"', "{ method = 'ppt', extend = true }", "extend is for a method that adds"),
         ('"ppt"', '"ptt"', "method 'ptt': unknown method"),
         ('"ppt"', "{ method = 'ppt', options = { sample_size = -1 } }", "sample_size must be"),
         ("slope = 1", "slop = 1", "scenario 'down', target: missing a required argument: 'slope'"),

@@ -1,0 +1,232 @@
+"""A user's own DEAP algorithm as the subject of a study."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from deap import algorithms, base, gp, tools
+
+from deap_transfer.archive import Archive
+from deap_transfer.archive.target import Seed
+from deap_transfer.errors import InputError
+from deap_transfer.methods import Method
+from deap_transfer.methods.population import init_population
+from deap_transfer.runs.job import Job
+from deap_transfer.search.training import Result
+from deap_transfer.trees.grammar import PrimitiveSets
+from deap_transfer.trees.symbols import COMPILABLE_HEIGHT
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """Your own DEAP algorithm. A study's function may return one in place of a `Problem`.
+
+    Parameters
+    ----------
+    pset
+        The primitive set, or a list of them for individuals with several trees.
+    toolbox
+        It needs ``individual``, ``evaluate`` and whatever the loop uses. Its ``map`` is not used,
+        since a study keeps every core busy.
+    loop
+        ``loop(population, toolbox, ngen, report)`` evolves a seeded population for `ngen` more
+        generations. It calls ``report(population)`` for each, generation 0 included, or passes
+        ``stats=report`` to one of DEAP's algorithms. The default is `eaSimple`.
+    key
+        ``key(individual)`` is the cost of an individual that has its fitness: one number, lower
+        is better. It picks a run's result, and is needed if there are several objectives.
+    test
+        Like ``toolbox.evaluate``, but on held-out data. Of several objectives it may return just
+        the cost. Without it, methods are compared on the training data.
+    noisy
+        Whether fitness varies between evaluations. The result is then the best of the last
+        generation, and otherwise the best of the whole run.
+    reference
+        The worst value of interest for each objective. With it, the study also compares the
+        hypervolume of each run's last generation.
+    baselines
+        Functions that return the test cost of a fixed rule, by the name that `rules` gives it.
+    """
+
+    pset: PrimitiveSets
+    toolbox: base.Toolbox
+    loop: Callable[[list[Any], base.Toolbox, int, Any], object] | None = None
+    _: KW_ONLY
+    key: Callable[[Any], float] | None = None
+    test: Callable[[Any], Any] | None = None
+    noisy: bool = False
+    reference: Sequence[float] | None = None
+    baselines: Mapping[str, Callable[[], float]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        operators = () if self.loop else ("select", "mate", "mutate")
+        for name in ("individual", "evaluate", *operators):
+            if not callable(getattr(self.toolbox, name, None)):
+                raise InputError(f"the toolbox has no {name!r}; register one")
+
+
+def check_objectives(algorithm: Algorithm) -> None:
+    """Refuse an algorithm that does not say how its objectives make one cost."""
+    count = len(algorithm.toolbox.individual().fitness.weights)
+    if count > 1 and algorithm.key is None:
+        raise InputError(
+            f"the fitness has {count} values, so say which individual is best (lower is better), "
+            "as in key=lambda individual: individual.fitness.values[0]"
+        )
+    if algorithm.reference is not None and not 1 < count == len(algorithm.reference):
+        raise InputError("reference needs a value for each of two or more objectives")
+
+
+def run_algorithm(algorithm: Algorithm, job: Job, sources: Sequence[Archive]) -> Result:
+    """Seed a population as the job says, and hand it to the algorithm's loop."""
+    toolbox, settings = algorithm.toolbox, job.settings
+    report = _Report(algorithm, settings.generations, settings.keep)
+    # The toolbox itself is changed, since a loop may well use it as a global.
+    with temporarily(toolbox, evaluate=report.evaluate, map=map), suppress(_BudgetSpentError):
+        population = _individuals(
+            algorithm,
+            job.transfer(sources),
+            settings.population,
+            fraction=job.fraction,
+            max_height=settings.max_height,
+            rename=job.rename,
+        )
+        report.screening, ngen = report.evaluations, settings.generations - 1
+        if algorithm.loop:
+            algorithm.loop(population, toolbox, ngen, report)
+        else:
+            rates = settings.crossover, settings.mutation
+            algorithms.eaSimple(population, toolbox, *rates, ngen, stats=report, verbose=False)
+    if not report.champions:
+        raise InputError(
+            "the loop reported nothing; call report(population) in each generation, "
+            "or pass stats=report to DEAP's algorithm"
+        )
+    return Result(report.champions[-1], None, report.archive, report.logbook, report.champions)
+
+
+def tested(algorithm: Algorithm, seed: Seed) -> float:
+    """Return the test cost of an individual, or of bare trees."""
+    if hasattr(seed, "fitness"):
+        individual = algorithm.toolbox.clone(seed)
+    else:
+        whole: Any = {"fraction": 1, "max_height": COMPILABLE_HEIGHT}
+        [individual] = _individuals(algorithm, lambda target, count: [seed], 1, **whole)
+    values = tuple(np.ravel((algorithm.test or algorithm.toolbox.evaluate)(individual)).tolist())
+    if len(values) == len(individual.fitness.weights):
+        individual.fitness.values = values
+        return _cost(algorithm, individual)
+    if len(values) != 1:
+        raise InputError(f"test must return a whole fitness or one cost, not {len(values)} values")
+    return float(values[0])
+
+
+@contextmanager
+def temporarily(owner: object, **attributes: Any) -> Iterator[None]:
+    """Set attributes, and afterwards put back all that the object had."""
+    before = dict(vars(owner))
+    vars(owner).update(attributes)
+    try:
+        yield
+    finally:
+        vars(owner).update(before)
+
+
+def trees_in(individual: Seed) -> list[gp.PrimitiveTree]:
+    return [individual] if isinstance(individual, gp.PrimitiveTree) else list(individual)
+
+
+def final_front(algorithm: Algorithm, archive: Archive) -> dict[str, Any]:
+    """Return the last generation's non-dominated fitness values, and their hypervolume."""
+    if algorithm.reference is None:
+        return {}
+    import moocore  # type: ignore[import-untyped]  # which DEAP uses for the same
+
+    points = np.unique([each for each in archive.final.fitnesses if each], axis=0)
+    points, maximise = points[np.isfinite(points).all(axis=1)], np.array(archive.weights) > 0
+    if not len(points):
+        return {"hypervolume": 0.0}
+    front = moocore.filter_dominated(points, maximise=maximise)
+    volume = moocore.hypervolume(front, ref=algorithm.reference, maximise=maximise)
+    return {"front": front.tolist(), "hypervolume": volume}
+
+
+def _cost(algorithm: Algorithm, individual: Any) -> float:
+    if algorithm.key:
+        return float(algorithm.key(individual))
+    fitness = individual.fitness
+    return -float(np.ravel(fitness.wvalues)[0]) / abs(fitness.weights[0])
+
+
+def _individuals(algorithm: Algorithm, method: Method | None, n: int, **options: Any) -> list[Any]:
+    new = algorithm.toolbox.individual
+    if method is None:
+        return [new() for _ in range(n)]
+    example = new()
+    kind, bare, fallback = type(example), gp.PrimitiveTree, new
+    if not isinstance(example, gp.PrimitiveTree):
+        bare, fallback = list, [partial(lambda i: new()[i], i) for i in range(len(example))]
+
+    def cost(seed: Seed) -> tuple[float]:  # so that a method screens by the algorithm's key
+        individual = kind(seed)
+        individual.fitness.values = algorithm.toolbox.evaluate(individual)
+        return (_cost(algorithm, individual),)
+
+    options |= {"fallback": fallback, "evaluate": cost}
+    return list(map(kind, init_population(bare, method, algorithm.pset, n, **options)))
+
+
+class _BudgetSpentError(Exception):
+    """Ends a loop early, to pay for the evaluations that chose its seeds."""
+
+
+class _Report:
+    """Counts a loop's evaluations and records its generations."""
+
+    def __init__(self, algorithm: Algorithm, generations: int, keep: int | None) -> None:
+        self._algorithm, self._generations = algorithm, generations
+        self._evaluate = algorithm.toolbox.evaluate
+        self.archive = Archive(algorithm.pset, keep=keep, key=algorithm.key)
+        self.logbook = tools.Logbook()
+        self.champions: list[Any] = []
+        self.evaluations = self.screening = 0
+        self._least = math.inf
+        self.fields: list[str] = []  # With `compile`, all that DEAP asks of its `stats`.
+
+    def evaluate(self, *arguments: Any, **options: Any) -> Any:
+        self.evaluations += 1
+        return self._evaluate(*arguments, **options)
+
+    def __call__(self, population: Iterable[Any]) -> dict[str, Any]:
+        population = list(population)
+        if not all(individual.fitness.valid for individual in population):
+            raise InputError("the loop must evaluate a population before it reports it")
+        self.archive.update(population)
+        costs = np.array([_cost(self._algorithm, individual) for individual in population])
+        best = int(np.argsort(costs)[0])  # NaN sorts last
+        if self._algorithm.noisy or costs[best] < self._least or not self._least < math.inf:
+            self._least = float(costs[best])
+            self.champions.append(self._algorithm.toolbox.clone(population[best]))
+        else:
+            self.champions.append(self.champions[-1])
+        nodes = sum(len(tree) for individual in population for tree in trees_in(individual))
+        self.logbook.record(
+            evaluations=self.evaluations,
+            best=self._least,
+            mean=float(costs.mean()),
+            size=nodes / len(population),
+        )
+        if self.screening and len(self.logbook) > 1:
+            done, first = len(self.logbook) - 1, self.logbook[0]["evaluations"]
+            after_the_next = self._generations - done - 2
+            if after_the_next * (self.evaluations - first) / done < self.screening:
+                raise _BudgetSpentError
+        return {}
+
+    compile = update = __call__
