@@ -20,8 +20,8 @@ from deap_transfer.methods.common_subtrees import Composite
 from deap_transfer.search.problem import Problem
 from deap_transfer.study.algorithm import temporarily
 from deap_transfer.study.recipes import PortableProblem, Setup
-from deap_transfer.study.seeding import all_seeded
 from deap_transfer.trees.grammar import PrimitiveSets, as_sets
+from deap_transfer.trees.randomness import all_seeded
 from deap_transfer.trees.walk import fold
 
 MAX_BUILT_PROBLEMS = 32

@@ -17,7 +17,7 @@ from deap_transfer.search.training import train
 from deap_transfer.study.algorithm import Algorithm, check_objectives
 from deap_transfer.study.building import build, pack_archive, unpack_archive
 from deap_transfer.study.recipes import PortableProblem, SavedSource, Setup, digest
-from deap_transfer.study.seeding import all_seeded, private_generators
+from deap_transfer.study.seeding import private_generators, seeded_run
 from deap_transfer.study.spec import MethodSpec
 from deap_transfer.study.tasks import costs_on_test, find_rule, job_for, text_of, train_on
 from deap_transfer.trees.grammar import as_sets
@@ -65,7 +65,7 @@ def check_problem(portable: PortableProblem) -> Traits:
 
 def _probe(setup: Setup) -> list[list[object]]:
     problem = setup.problem
-    with all_seeded(0, problem.pset), suppress(Exception):  # The runs report a problem that fails.
+    with seeded_run(0, problem.pset), suppress(Exception):  # The runs report a problem that fails.
         if isinstance(problem, Problem) and setup.toolbox is None:
             result = train(problem, PROBE, seed=0)
             more = [] if result.test_cost is None else [result.test_cost]

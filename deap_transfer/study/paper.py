@@ -12,6 +12,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from deap_transfer.plotting import plot_study
+from deap_transfer.plotting.labels import shown
 from deap_transfer.study import views
 from deap_transfer.study.results import Results
 
@@ -83,5 +84,4 @@ def latex(view: views.View) -> str:
 
 
 def _escaped(text: str) -> str:
-    plain = "".join(character if character.isprintable() else " " for character in text)
-    return re.sub(r"(?<![\w)])-(?=\d)", "$-$", plain.translate(_ESCAPES))
+    return re.sub(r"(?<![\w)])-(?=\d)", "$-$", shown(text).translate(_ESCAPES))

@@ -13,7 +13,7 @@ import numpy as np
 from deap import gp
 
 from deap_transfer.trees.grammar import PrimitiveSets, as_sets
-from deap_transfer.trees.randomness import seeded
+from deap_transfer.trees.randomness import all_seeded
 
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 
@@ -55,11 +55,10 @@ def _held_by(function: Any) -> list[Any]:
 
 
 @contextmanager
-def all_seeded(seed: int, pset: PrimitiveSets | None = None) -> Iterator[None]:
+def seeded_run(seed: int, pset: PrimitiveSets) -> Iterator[None]:
     """Seed `random`, `numpy.random` and the set's own generators: no run may depend on the last."""
-    with seeded(seed):
-        np.random.seed(random.getrandbits(32))
-        for generator in [] if pset is None else private_generators(pset):
+    with all_seeded(seed):
+        for generator in private_generators(pset):
             if isinstance(generator, np.random.Generator):
                 bits = generator.bit_generator
                 bits.state = type(bits)(random.getrandbits(32)).state

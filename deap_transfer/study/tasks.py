@@ -21,7 +21,7 @@ from deap_transfer.study import building
 from deap_transfer.study.algorithm import Algorithm, final_front, run_algorithm, tested, trees_in
 from deap_transfer.study.recipes import BUILT_IN, PortableProblem, SavedSource, Setup
 from deap_transfer.study.records import CURVES, RunRecord
-from deap_transfer.study.seeding import all_seeded
+from deap_transfer.study.seeding import seeded_run
 from deap_transfer.study.spec import MethodSpec
 from deap_transfer.trees.symbols import COMPILABLE_HEIGHT
 
@@ -44,7 +44,7 @@ class Run:
         # The checks have given these warnings, and not every run builds its problem.
         with warnings.catch_warnings(action="ignore"):
             setup = building.build(self.problem, self.seed)
-        with all_seeded(self.seed, setup.problem.pset), building.restoring(setup.problem.pset):
+        with seeded_run(self.seed, setup.problem.pset), building.restoring(setup.problem.pset):
             return self._perform(setup, [building.unpack_archive(each) for each in archives])
 
     def _perform(self, setup: Setup, sources: list[Archive]) -> RunRecord | bytes:

@@ -16,8 +16,8 @@ import deap_transfer as dt
 from deap_transfer.runs.job import Job
 from deap_transfer.study import Algorithm, Study, does_transfer_help
 from deap_transfer.study.algorithm import check_objectives, final_front, run_algorithm
-from deap_transfer.study.seeding import all_seeded
 from deap_transfer.study.tasks import costs_on_test, text_of
+from deap_transfer.trees.randomness import all_seeded
 from tests.study.making import run_counting
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

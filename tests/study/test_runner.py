@@ -12,7 +12,7 @@ from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.io.files import locked
 from deap_transfer.search.problem import Problem
 from deap_transfer.study import Results, Study, run_study
-from deap_transfer.study.seeding import all_seeded, run_seed
+from deap_transfer.study.seeding import run_seed, seeded_run
 from tests.study import toy
 from tests.study.making import SETTINGS, run_counting, tables, toy_study
 
@@ -207,7 +207,7 @@ def test_constants_follow_the_seed_whatever_draws_them(tmp_path, draw):
     draw()
     results, done = run_counting(study(runs=2), tmp_path)
     assert done == {"Full runs": 1}
-    with all_seeded(seed := run_seed(0, 1, 0), pset):
+    with seeded_run(seed := run_seed(0, 1, 0), pset):
         assert results.runs.policy[1] == str(dt.train(make(), seed=seed, **SETTINGS).best)
 
 
