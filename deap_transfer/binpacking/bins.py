@@ -19,7 +19,7 @@ NO_BIN: Any = np.uint32(2**32 - 1)
 ONE = np.uint64(1)
 ALL_BITS = np.uint64(2**64 - 1)
 
-# How many bins were opened, how many closed, and the number of the last that the limit closed.
+# How many bins were opened, how many closed, and the last to close before it was full, or -1.
 OPENED, CLOSED, LAST_CLOSED = range(3)
 
 
@@ -49,7 +49,7 @@ class Bins(NamedTuple):
             capacity,
             int(max_open or 0),
             int(n_items),
-            np.zeros(3, np.int64),
+            np.array([0, 0, -1], np.int64),
             np.zeros(capacity + 1, np.int32),
             np.zeros(capacity + 1, np.uint32),
             np.zeros(capacity + 1, np.uint32),
@@ -198,7 +198,7 @@ def close(bins: Bins, number: int) -> None:
     space, aside = np.int64(bins.space[number]), NO_BIN
     while bins.oldest[space] != number:
         aside = set_aside(bins, space, aside)
-    take(bins, space)
+    bins.totals[LAST_CLOSED] = take(bins, space)
     bins.totals[CLOSED] += 1
     put_back(bins, aside)
 

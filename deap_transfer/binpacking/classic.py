@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from deap_transfer.binpacking.bins import Bins, next_space, place
+from deap_transfer.binpacking.bins import LAST_CLOSED, Bins, next_space, place
 from deap_transfer.binpacking.items import Seed
 from deap_transfer.binpacking.packer import Placer, Policy
 from deap_transfer.kernel import inline, jit
@@ -52,17 +52,28 @@ def _best_fit(bins: Bins, items: np.ndarray, assignment: np.ndarray) -> None:
 @jit
 def _first_fit(oldest: np.ndarray, bins: Bins, items: np.ndarray, assignment: np.ndarray) -> None:
     """`oldest` is a segment tree over the spaces: each node holds the oldest bin beneath it."""
+    may_be_stale = bins.max_open > 0 or bins.totals[LAST_CLOSED] >= 0
     for index, size in enumerate(items):
-        while True:
-            number = _oldest_from(oldest, bins.capacity, size)
-            space = bins.capacity if number == _NONE_FITS else bins.space[number]
-            if number == _NONE_FITS or (bins.counts[space] and bins.oldest[space] == number):
-                break
-            _refresh(oldest, bins, space)  # The bin was closed since.
+        if may_be_stale:
+            _forget_closed(oldest, bins, size)
+        number = _oldest_from(oldest, bins.capacity, size)
+        space = bins.capacity if number == _NONE_FITS else bins.space[number]
         assignment[index] = place(bins, space, size)
         if space < bins.capacity:
             _refresh(oldest, bins, space)
         _refresh(oldest, bins, space - size)
+
+
+@inline
+def _forget_closed(oldest: np.ndarray, bins: Bins, size: int) -> None:
+    while True:
+        number = _oldest_from(oldest, bins.capacity, size)
+        if number == _NONE_FITS:
+            return
+        space = bins.space[number]
+        if bins.counts[space] and bins.oldest[space] == number:
+            return
+        _refresh(oldest, bins, space)
 
 
 @inline

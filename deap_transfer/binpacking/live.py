@@ -74,6 +74,7 @@ class Packer:
         self._assignment: list[int] = []
         self._open: dict[int, None] = {}  # a set that keeps its order
         self._closed_early: dict[int, int] = {}
+        self._item, self._chosen = np.empty((2, 1), np.int64)  # reused by every call of the placer
         self._bins: Bins
         self._rescale(scale)
 
@@ -86,9 +87,9 @@ class Packer:
             raise InputError(f"item {len(self._items) + 1} ({shown!r}) {error}") from None
         bins: Bins = self._bins.with_room(self.n_bins + 1)
         self._bins = bins
-        chosen = np.empty(1, np.int64)
-        self._place(bins, np.array([size], np.int64), chosen)
-        number = int(chosen[0])
+        self._item[0] = size
+        self._place(bins, self._item, self._chosen)
+        number = self._chosen.item()
         self._items.append(size)
         self._assignment.append(number)
         self._open[number] = None
@@ -126,9 +127,12 @@ class Packer:
         return Packing(items, self._bins.capacity, assignment, self.n_bins, self.max_open, early)
 
     def _in_units(self, item: float | Decimal) -> int:
-        if fault := range_fault(item, self.capacity if type(item) is int else np.inf):
+        if type(item) is int and item > 0:  # the usual case, for speed
+            size: int | Decimal = item * self.scale
+        elif fault := range_fault(item, np.inf):
             raise InputError(fault)
-        size = (item if type(item) is int else as_decimal(item)) * self.scale
+        else:
+            size = as_decimal(item) * self.scale
         if size > self._bins.capacity:
             raise InputError(f"is larger than the capacity, {self.capacity}")
         if size % 1:

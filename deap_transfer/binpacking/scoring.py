@@ -18,6 +18,7 @@ from deap_transfer.errors import InputError
 from deap_transfer.io.files import StrPath
 from deap_transfer.kernel import Forest, Program, Varies, inline, jit
 from deap_transfer.kernel.lanes import store
+from deap_transfer.kernel.language import FIRST_TERMINAL
 
 # Sizes are shares of the capacity, so that a tree carries over to other bins. A bin counts as open
 # while the smallest item seen so far, the current one included, fits it.
@@ -87,32 +88,40 @@ class TreePolicy(Policy):
         bench = kernel.new_workbench(forest, _CANDIDATE + 1)
         registers = kernel.new_registers(bench, _BATCH)
         program = kernel.assemble(forest, 0, bench, registers)
-        history = cache(partial(History.empty, capacity))
+        smallest = np.array([capacity], np.int64)
+        history = cache(partial(_history_for, forest, capacity))
 
         def placer(bins: Bins, items: np.ndarray, assignment: np.ndarray) -> None:
-            _place_all(program, registers, history(bins.max_open), bins, items, assignment)
+            _place_all(
+                program, registers, smallest, history(bins.max_open), bins, items, assignment
+            )
 
         return placer
 
 
 class History(NamedTuple):
-    """What a tree remembers of a stream."""
+    """What the extended terminals remember of a stream."""
 
-    totals: np.ndarray  # indexed by _SMALLEST, _SEEN and _N_SIZES
+    totals: np.ndarray  # indexed by _SEEN and _N_SIZES
     sizes: np.ndarray  # by size: whether an item has had it
     best_fit: Bins  # the same items, as Best Fit packs them
 
-    @classmethod
-    def empty(cls, capacity: int, max_open: int | None) -> History:
-        totals, sizes = np.array([capacity, 0, 0], np.int64), np.zeros(capacity + 1, bool)
-        return cls(totals, sizes, Bins.empty(capacity, 0, max_open))
+
+_SEEN, _N_SIZES = range(2)
 
 
-_SMALLEST, _SEEN, _N_SIZES = range(3)
+def _history_for(forest: Forest, capacity: int, max_open: int | None) -> History | None:
+    """None if no tree needs one. Numba then compiles a loop that spends nothing on it."""
+    if not (forest.codes >= FIRST_TERMINAL + SEEN).any():
+        return None
+    best_fit = Bins.empty(capacity, 0, max_open)
+    return History(np.zeros(2, np.int64), np.zeros(capacity + 1, bool), best_fit)
 
 
 @inline
-def _describe_stream(registers: np.ndarray, history: History, bins: Bins, size: int) -> None:
+def _describe_stream(
+    registers: np.ndarray, history: History, bins: Bins, size: int, smallest: int
+) -> None:
     totals = history.totals
     totals[_SEEN] += 1
     totals[_N_SIZES] += not history.sizes[size]
@@ -120,7 +129,7 @@ def _describe_stream(registers: np.ndarray, history: History, bins: Bins, size: 
     free = NO_LIMIT
     if bins.max_open:
         free, space = bins.max_open - n_open(bins), next_space(bins, 1)
-        while space < totals[_SMALLEST]:
+        while space < smallest:
             free += bins.counts[space]
             space = next_space(bins, space + 1)
     store(registers, SEEN, 0, float(totals[_SEEN]))
@@ -174,17 +183,19 @@ def _best_space(
 def _place_all(
     program: Program,
     registers: np.ndarray,
-    history: History,
+    smallest: np.ndarray,
+    history: History | None,
     bins: Bins,
     items: np.ndarray,
     assignment: np.ndarray,
 ) -> None:
+    """`smallest` holds one number, which lasts from call to call: the smallest item so far."""
     kernel.run(program.setup, registers, 1)
     for index, size in enumerate(items):
-        smallest = history.totals[_SMALLEST] = min(history.totals[_SMALLEST], size)
-        if program.terminals >> SEEN:  # It reads one of the extended set's terminals.
-            _describe_stream(registers, history, bins, size)
-        space = _best_space(program, registers, bins, size, smallest)
+        smallest[0] = min(smallest[0], size)
+        if history is not None:
+            _describe_stream(registers, history, bins, size, smallest[0])
+        space = _best_space(program, registers, bins, size, smallest[0])
         assignment[index] = place(bins, space, size)
 
 
@@ -202,7 +213,7 @@ def count_bins(
 
     def work(*block: int) -> None:
         bins = Bins.empty(capacity, 0, max_open, streams.shape[1] if count_known else 0)
-        _count_block(forest, streams, bins, History.empty(capacity, max_open), used, *block)
+        _count_block(forest, streams, bins, _history_for(forest, capacity, max_open), used, *block)
 
     if used.size:
         kernel.in_threads(work, len(used), len(streams), threads)
@@ -214,7 +225,7 @@ def _count_block(
     forest: Forest,
     streams: np.ndarray,
     bins: Bins,
-    history: History,
+    history: History | None,
     used: np.ndarray,
     first_tree: int,
     end_tree: int,
@@ -224,14 +235,16 @@ def _count_block(
     """Fill a block of ``used[tree, stream]``."""
     bench = kernel.new_workbench(forest, _CANDIDATE + 1)
     registers = kernel.new_registers(bench, _BATCH)
-    assignment = np.empty(streams.shape[1], np.int64)
+    smallest, assignment = np.empty(1, np.int64), np.empty(streams.shape[1], np.int64)
     for tree in range(first_tree, end_tree):
         program = kernel.assemble(forest, tree, bench, registers)
         for stream in range(first_stream, end_stream):
             clear(bins)
-            clear(history.best_fit)
-            _place_all(program, registers, history, bins, streams[stream], assignment)
+            smallest[0] = bins.capacity
+            _place_all(program, registers, smallest, history, bins, streams[stream], assignment)
             used[tree, stream] = bins.totals[OPENED]
-            history.totals[:] = bins.capacity, 0, 0
-            for size in streams[stream]:
-                history.sizes[size] = False
+            if history is not None:
+                clear(history.best_fit)
+                history.totals[_SEEN] = history.totals[_N_SIZES] = 0
+                for size in streams[stream]:
+                    history.sizes[size] = False
