@@ -32,7 +32,7 @@ class Snapshot(Sequence[Tree]):
         try:
             self._bounds = np.fromiter(accumulate(map(len, trees), initial=0), np.intp)
             nodes = np.fromiter(reduce(iadd, trees, []), object, self._bounds[-1])
-            distinct, self._codes = _index_distinct(nodes)
+            distinct, self._codes = index_distinct(nodes)
             self._symbols = np.fromiter((symbol_of(node, fixed) for node in distinct), object)
         except (AttributeError, TypeError, ValueError):
             raise InputError(
@@ -52,7 +52,7 @@ class Snapshot(Sequence[Tree]):
         return (Tree(flat[start:end]) for start, end in pairwise(self._bounds.tolist()))
 
 
-def _index_distinct(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def index_distinct(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the distinct objects, and each entry's index among them.
 
     This is a hash table of addresses, filled in rounds: entries that collide try again.

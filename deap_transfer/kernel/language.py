@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from itertools import chain, repeat
+from functools import reduce
+from itertools import accumulate, pairwise
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 from deap import gp
 
+from deap_transfer.archive.recording import index_distinct
 from deap_transfer.errors import InputError
 from deap_transfer.kernel.functions import FUNCTIONS, Op, arithmetic_set
 from deap_transfer.trees.parsing import parse
@@ -21,7 +24,7 @@ MAX_NODES = 5_000
 CONSTANT = len(Op)
 FIRST_TERMINAL = CONSTANT + 1
 
-_Encoded = tuple[bytes, tuple[float, ...]]
+_NODE = np.dtype([("code", np.uint8), ("value", float)])
 
 
 class Varies(IntEnum):
@@ -55,19 +58,19 @@ class Language:
 
     def encode(self, trees: Sequence[gp.PrimitiveTree | str]) -> tuple[Forest, np.ndarray]:
         """Return the distinct trees, and for each given tree its position among them."""
-        distinct: dict[_Encoded, int] = {}
-        known: dict[int, int] = {}
-        # A list, so that no node is freed and its id reused while `known` holds it.
         parsed = [parse(tree, self.pset) if isinstance(tree, str) else tree for tree in trees]
-        encoded = [self._walk(tree, known) for tree in parsed]
-        positions = [distinct.setdefault(each, len(distinct)) for each in encoded]
-        sizes = [len(codes) for codes, _ in distinct]
+        # A population shares its node objects, so each is looked at once.
+        nodes, indices = index_distinct(np.fromiter(reduce(iadd, parsed, []), object))
+        packed = np.array(list(map(self._encoded, nodes)), _NODE).take(indices).tobytes()
+        bounds = accumulate([len(tree) * _NODE.itemsize for tree in parsed], initial=0)
+        distinct: dict[bytes, int] = {}
+        positions = [distinct.setdefault(packed[a:b], len(distinct)) for a, b in pairwise(bounds)]
+        sizes = [len(each) // _NODE.itemsize for each in distinct]
         largest = max(sizes, default=0)
         if largest > MAX_NODES:
             raise InputError(f"a tree of {largest:,} nodes is above the limit of {MAX_NODES:,}")
-        codes = np.frombuffer(b"".join(codes for codes, _ in distinct), np.uint8)
-        values = np.zeros(len(codes))
-        values[codes == CONSTANT] = list(chain.from_iterable(numbers for _, numbers in distinct))
+        kept = np.frombuffer(b"".join(distinct), _NODE)
+        codes, values = kept["code"].copy(), kept["value"].copy()
         starts = np.cumsum([0, *sizes])
         # The assembler trusts its input: each tree must end exactly where it runs out of leaves.
         owed = np.cumsum(np.where(codes < CONSTANT, 1, -1)) + np.repeat(range(len(sizes)), sizes)
@@ -75,25 +78,13 @@ class Language:
             raise InputError("a tree is malformed: every function takes two arguments")
         return Forest(codes, values, starts, self._varies, largest), np.array(positions, int)
 
-    def _walk(self, tree: gp.PrimitiveTree, known: dict[int, int]) -> _Encoded:
-        """A population shares its node objects, so `known` keeps the code of each by its id."""
-        codes = bytes(map(known.get, map(id, tree), repeat(CONSTANT)))
-        constants, position = [], -1
-        while (position := codes.find(CONSTANT, position + 1)) >= 0:
-            value = getattr(tree[position], "value", "")
-            if isinstance(value, str):  # no constant, but a node that was not yet known
-                known.update({id(node): self._code(node) for node in tree})
-                return self._walk(tree, known)
-            constants.append(float(value))
-        return codes, tuple(constants)
-
-    def _code(self, node: gp.Primitive | gp.Terminal) -> int:
+    def _encoded(self, node: gp.Primitive | gp.Terminal) -> tuple[int, float]:
         # A renamed argument keeps its old `name`; its `value` is what the user sees.
         symbol = node.name if isinstance(node, gp.Primitive) else node.value
         if not isinstance(symbol, str):
-            return CONSTANT
+            return CONSTANT, float(symbol)
         if symbol not in self._node_codes:
             raise InputError(
                 f"unknown symbol {symbol!r}; pass the tree's own primitive set as pset="
             )
-        return self._node_codes[symbol]
+        return self._node_codes[symbol], 0.0

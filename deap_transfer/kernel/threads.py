@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import pairwise, product
 
 import numba
 
 from deap_transfer.errors import require_count
 
-# Trees differ in cost, so several pieces a thread even out the load.
-_PIECES_PER_THREAD = 16
+# Trees differ in cost, so several pieces a thread even out the load. But each piece has a price
+# of its own, so a small table is cut into fewer.
+_FEWEST_PIECES, _MOST_PIECES, _CELLS = 2, 16, 64
 
 
 def in_threads(
@@ -27,10 +30,27 @@ def in_threads(
     if threads == 1 or trees * samples <= 1:
         work(0, trees, 0, samples)
         return
-    pieces = threads * _PIECES_PER_THREAD
-    blocks = product(_split(trees, pieces), _split(samples, max(1, pieces // trees)))
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(lambda block: work(*block[0], *block[1]), blocks))
+    pieces = threads * min(_MOST_PIECES, max(_FEWEST_PIECES, trees * samples // (threads * _CELLS)))
+    blocks = iter([*product(_split(trees, pieces), _split(samples, max(1, pieces // trees)))])
+
+    def take_blocks() -> None:
+        for rows, columns in blocks:
+            work(*rows, *columns)
+
+    others = [_pool(threads - 1, os.getpid()).submit(take_blocks) for _ in range(threads - 1)]
+    try:
+        take_blocks()
+    finally:
+        list(blocks)  # after an error or Ctrl-C, the other threads find nothing left
+    for other in others:
+        if not other.cancel():
+            other.result()
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Return threads that outlive a call. They do not survive a fork, hence the `process`."""
+    return ThreadPoolExecutor(threads)
 
 
 def _split(count: int, pieces: int) -> list[tuple[int, int]]:

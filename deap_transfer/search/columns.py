@@ -58,6 +58,10 @@ class _Branching(np.ndarray):
         return bool(count)
 
 
+def _part(value: Value, rows: np.ndarray) -> Value:
+    return value[rows] if isinstance(value, np.ndarray) and value.ndim else value
+
+
 def _by_branches(function: Callable[..., Any], args: Sequence[Any]) -> Any:
     """Call a function that was written for single numbers, once for each path through it."""
     try:
@@ -66,7 +70,7 @@ def _by_branches(function: Callable[..., Any], args: Sequence[Any]) -> Any:
         truth = disagreement.args[0]
     result = np.empty(len(truth))
     for rows in (truth, ~truth):
-        result[rows] = _by_branches(function, [a[rows] if np.ndim(a) else a for a in args])
+        result[rows] = _by_branches(function, [_part(arg, rows) for arg in args])
     return result
 
 
@@ -91,8 +95,14 @@ class _Function:
         probes = np.random.default_rng(0).choice(_PROBES, (len(types), 400))
         probes.flags.writeable = False
         is_ufunc = type(self.run) is np.ufunc and self.run.nin == len(types)
-        if not (is_ufunc and self._all_float and self._passes(self.run, list(probes))):
-            self.run = self._guarded if self._passes(self._whole, list(probes)) else self._by_rows
+        if is_ufunc and self._all_float and self._passes(self.run, list(probes)):
+            return
+        for branches in (False, True):
+            self._branches = branches
+            if self._passes(self._whole, list(probes)):
+                self.run = self._guarded
+                return
+        self.run = self._by_rows
 
     def _passes(self, run: Callable[..., Value], probes: list[np.ndarray]) -> bool:
         with suppress(Exception), np.errstate(all="ignore"):
@@ -107,7 +117,7 @@ class _Function:
         if not np.ndim(result):
             return self._by_rows(*args)
         if len(rows := np.flatnonzero(~np.isfinite(result))):
-            again = self._by_rows(*(arg[rows] if np.ndim(arg) else arg for arg in args))
+            again = self._by_rows(*(_part(arg, rows) for arg in args))
             if again is None:
                 return None
             result = result.copy()
@@ -123,8 +133,9 @@ class _Function:
     def _whole(self, *args: Value) -> Value:
         if not self._all_float:
             args = tuple(map(np.asarray, args, self._types))
-        columns = [arg.view(_Branching) if type(arg) is np.ndarray else arg for arg in args]
-        result = np.asarray(_by_branches(self._function, columns), float)
+        if self._branches:
+            args = tuple([a.view(_Branching) if type(a) is np.ndarray else a for a in args])
+        result = np.asarray(_by_branches(self._function, args), float)
         return result if result.ndim else float(result)
 
     def _by_rows(self, *args: Value) -> Value:

@@ -17,10 +17,12 @@ Trees = Sequence[gp.PrimitiveTree]
 
 METRICS = ("mse", "mae", "error_rate")
 _BEHAVIOUR_ROWS = 512
+_FEW_ROWS = 256
+_ABSURD = 2  # so many times the range of y, from its middle
 
 
 class Rows(NamedTuple):
-    columns: np.ndarray  # [argument, row]
+    columns: np.ndarray  # [argument, row]; rows past the last `y` are made up, to expose poles
     y: np.ndarray
 
     def take(self, rows: np.ndarray) -> Rows:
@@ -43,7 +45,8 @@ class Dataset:
         if len(self._labels) != 2 and (self.metric == "error_rate" or not self._is_numeric):
             raise InputError(f"classification needs 2 classes, but y has {len(self._labels)}")
         self.rows = self.read(X, y)
-        self._cut = (self.rows.y.min() + self.rows.y.max()) / 2
+        low, high = self.rows.y.min(), self.rows.y.max()
+        self._middle, self._reach = (low + high) / 2, _ABSURD * (high - low) or np.inf
         self._interpreter = Interpreter(pset, logic=np.asarray(X).dtype == bool)
         self._line = _line_nodes(pset) if scale else None
 
@@ -65,13 +68,20 @@ class Dataset:
         return self.read(*pair)
 
     def split(self, share: float, rng: np.random.Generator) -> tuple[Dataset, Rows]:
-        """Return this data without a random `share` of its rows, and those rows."""
+        """Return this data without a random `share` of its rows, and those rows.
+
+        A few rows cannot show that a tree has a pole between them. So there the search is also
+        given made-up rows, and a tree that predicts absurd values on them costs infinity.
+        """
         order = rng.permutation(len(self.rows.y))
         if self.metric == "error_rate":  # each class gives its share
             order = order[np.argsort(self.rows.y[order], kind="stable")]
         held = np.diff(np.round(share * np.arange(len(order) + 1))) > 0
         rest = copy.copy(self)
         rest.rows = self.rows.take(np.sort(order[~held]))
+        if self.metric != "error_rate" and len(order) < _FEW_ROWS:
+            columns = np.hstack([rest.rows.columns, _between(self.rows.columns, rng)])
+            rest.rows = Rows(columns, rest.rows.y)
         return rest, self.rows.take(np.sort(order[held]))
 
     def costs(self, trees: Trees, rng: np.random.Generator, count: int) -> np.ndarray:
@@ -92,7 +102,7 @@ class Dataset:
         zeros = np.zeros(len(rows.y))  # adding them makes a column of a constant, and 0 of -0
         values = np.array(self._run(trees, rows, self.scales, zeros.__add__))
         if self.metric == "error_rate":
-            return np.where(np.isnan(values), -1, values > self._cut).astype(np.int8)
+            return np.where(np.isnan(values), -1, values > self._middle).astype(np.int8)
         with np.errstate(over="ignore"):
             return np.fmin(values, np.inf).astype(np.float32)
 
@@ -114,11 +124,18 @@ class Dataset:
         return gp.PrimitiveTree([add, multiply, slope, *tree, intercept])
 
     def _run(self, trees: Trees, rows: Rows, scale: bool, use: Callable[[Any], Any]) -> list[Any]:
-        def scaled(value: Any) -> Any:
-            slope, intercept = _fit(value, rows.y)
-            return use(slope * value + intercept)
+        count = len(rows.y)
+        has_made_up = rows.columns.shape[1] > count
 
-        return self._interpreter.run(trees, rows.columns, scaled if scale else use)
+        def adjusted(value: Any) -> Any:
+            value = value if np.ndim(value) else np.full(count, value)
+            if scale:
+                slope, intercept = _fit(value[:count], rows.y)
+                value = slope * value + intercept
+            is_sane = not has_made_up or np.abs(value - self._middle).max() <= self._reach
+            return use(value[:count] if is_sane else np.nan)
+
+        return self._interpreter.run(trees, rows.columns, adjusted if scale or has_made_up else use)
 
     def _mean_costs(self, rows: Rows, trees: Trees, scale: bool) -> np.ndarray:
         totals = self._run(trees, rows, scale, lambda v: np.add.reduce(self._errors(v, rows.y)))
@@ -126,10 +143,17 @@ class Dataset:
 
     def _errors(self, predictions: Any, y: np.ndarray) -> np.ndarray:
         if self.metric == "error_rate":
-            wrong = (predictions > self._cut) != (y > self._cut)
+            wrong = (predictions > self._middle) != (y > self._middle)
             return np.where(np.isnan(predictions), np.inf, wrong)
         misses = predictions - y
         return (np.abs if self.metric == "mae" else np.square)(misses, misses)
+
+
+def _between(columns: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return made-up rows, each on the line through two real ones and a little beyond them."""
+    first, second = (columns[:, rng.integers(columns.shape[1], size=_FEW_ROWS)] for _ in range(2))
+    is_flag = np.array([len(set(column)) <= 2 for column in columns.tolist()])
+    return first + np.outer(~is_flag, rng.uniform(-0.1, 1.1, _FEW_ROWS)) * (second - first)
 
 
 def _fit(x: Any, y: np.ndarray) -> tuple[float, float]:

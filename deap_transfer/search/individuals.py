@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from functools import partial
 from hashlib import blake2b
-from typing import Any
+from typing import Any, Self
 
 from deap import base, gp
 
@@ -43,6 +43,12 @@ class Individual(gp.PrimitiveTree):
     def __init__(self, nodes: Iterable[Any] = ()) -> None:
         list.__init__(self, nodes)
         self.fitness = self.fitness_class()
+
+    def copied(self) -> Self:
+        """Return a copy with the same fitness."""
+        twin = type(self)(self)
+        twin.fitness.wvalues = self.fitness.wvalues
+        return twin
 
 
 class Maximising(Individual):

@@ -179,6 +179,9 @@ class Problem:
         return pruning.prune(tree, self.pset.ret, self.behaviour, checks, budget)
 
 
+Problem.baselines = {}  # for a problem that was pickled before it had any
+
+
 # These are functions of the module, not closures, so that a process pool can pickle a problem.
 
 

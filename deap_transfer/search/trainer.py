@@ -51,7 +51,7 @@ class Start(NamedTuple):
 class Trainer:
     """A run, with the operators that `evolve` calls. `retrain` overrides some."""
 
-    clone = staticmethod(copy.deepcopy)
+    clone = staticmethod(lambda elite: elite)  # the archive has its own copy of each generation
 
     def __init__(
         self,
@@ -160,7 +160,7 @@ class Trainer:
     def record(self, population: list[Individual]) -> None:
         self.population = population
         self.archive._add(population)  # these are survivors, so there is nothing to watch for
-        self.champions.append(copy.deepcopy(population[0]))
+        self.champions.append(population[0].copied())
         self.logbook.record(
             gen=len(self.logbook),
             evaluations=self.score.evaluations,

@@ -13,7 +13,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -28,48 +28,43 @@ Nodes = list[Any]
 Grow = Callable[..., Nodes]  # grow(type_=...) returns a random subtree
 
 
-class _Measured(NamedTuple):
+class _Measured:
     """A tree with the depth of each node. A child's depths are spliced from its parents'."""
 
-    nodes: Nodes
-    depths: bytes
+    __slots__ = ("depths", "nodes")
+
+    def __init__(self, nodes: Nodes, depths: bytes) -> None:
+        self.nodes, self.depths = nodes, depths
 
     def point(self) -> int:
-        depths, last = self.depths, len(self.depths) - 1
-        inner = last > 0 and random.random() < _INNER_NODE_CHANCE
+        depths, draw = self.depths, random.random
+        size = len(depths)
+        inner = size > 1 and draw() < _INNER_NODE_CHANCE
         while True:
-            point = int(random.random() * (last + 1))
-            if inner == (point < last and depths[point + 1] > depths[point]):
-                return point
-
-    def point_of_type(self, type_: type) -> int | None:
-        point = self.point()
-        if self.nodes[point].ret is type_:
-            return point
-        fitting = [index for index, node in enumerate(self.nodes) if node.ret is type_]
-        return random.choice(fitting) if fitting else None
-
-    def end(self, point: int) -> int:
-        """Where the subtree at `point` ends: at the next node that is no deeper."""
-        after = _no_deeper_than(self.depths[point]).search(self.depths, point + 1)
-        return after.start() if after else len(self.depths)
+            after = int(draw() * size) + 1
+            if inner == (after < size and depths[after] > depths[after - 1]):
+                return after - 1
 
     def with_graft(self, point: int, donor: _Measured, start: int, max_height: int) -> _Measured:
         """This tree with the donor's subtree at `point`, or unchanged if that is too tall."""
-        stop, drop = donor.end(start), self.depths[point] - donor.depths[start]
-        graft = donor.depths[start:stop]
-        if max(graft) + drop > max_height:
+        depths, theirs = self.depths, donor.depths
+        stop = _deeper_than(theirs[start])(theirs, start + 1).end()
+        graft = theirs[start:stop].translate(_lowered_by(depths[point] - theirs[start]))
+        if max(graft) > max_height:
             return self
-        rest = self.end(point)
-        return _Measured(
-            self.nodes[:point] + donor.nodes[start:stop] + self.nodes[rest:],
-            self.depths[:point] + graft.translate(_lowered_by(drop)) + self.depths[rest:],
-        )
+        rest = _deeper_than(depths[point])(depths, point + 1).end()
+        nodes = self.nodes.copy()
+        nodes[point:rest] = donor.nodes[start:stop]
+        return _Measured(nodes, depths[:point] + graft + depths[rest:])
 
     def crossed(self, donor: _Measured, max_height: int) -> _Measured:
-        point = self.point()
-        start = donor.point_of_type(self.nodes[point].ret)
-        return self if start is None else self.with_graft(point, donor, start, max_height)
+        point, start = self.point(), donor.point()
+        if donor.nodes[start].ret is not (type_ := self.nodes[point].ret):
+            fitting = [index for index, node in enumerate(donor.nodes) if node.ret is type_]
+            if not fitting:
+                return self
+            start = random.choice(fitting)
+        return self.with_graft(point, donor, start, max_height)
 
     def mutated(self, grow: Grow, max_height: int) -> _Measured:
         point = self.point()
@@ -81,8 +76,9 @@ def _measure(tree: Nodes) -> _Measured:
 
 
 @cache
-def _no_deeper_than(depth: int) -> re.Pattern[bytes]:
-    return re.compile(rb"[\x00-\x%02x]" % depth)
+def _deeper_than(depth: int) -> Callable[[bytes, int], Any]:
+    """Return a matcher of the depths that follow a node of this depth, to its subtree's end."""
+    return re.compile(rb"[^\x00-\x%02x]*" % depth).match
 
 
 @cache
@@ -127,12 +123,19 @@ class Breeder:
         self._known: dict[int, tuple[Any, _Measured]] = {}  # holding a tree keeps its id its own
 
     def __call__(self, population: Sequence[Any], n: int) -> list[Any]:
-        parents = self._parents(population, 2 * n)
-        trees = [self._child(parents) for _ in range(n)]
-        children = [type(population[0])(tree.nodes) for tree in trees]
-        self._known = {key: self._known[key] for key in self._known.keys() & map(id, population)}
-        self._known |= {id(pair[0]): pair for pair in zip(children, trees, strict=True)}
-        return children
+        return list(self.children(population, n))
+
+    def children(self, population: Sequence[Any], n: int) -> Iterator[Any]:
+        """Yield `n` children, each made only when it is asked for."""
+        self._known = known = {
+            id(tree): self._known.get(id(tree)) or (tree, _measure(tree)) for tree in population
+        }
+        parents, container = self._parents(population, 2 * n), type(population[0])
+        for _ in range(n):
+            measured = self._child(parents)
+            child = container(measured.nodes)
+            known[id(child)] = child, measured
+            yield child
 
     def _parents(self, population: Sequence[Any], most: int) -> Iterator[Any]:
         if self._select is None:
@@ -143,19 +146,16 @@ class Breeder:
     def _selected(self, population: Sequence[Any]) -> list[Any]:
         if not (chosen := list(self._select(list(population), len(population)))):  # type: ignore[misc]
             raise InputError("the toolbox's select chose no individual")
+        # A selection may return copies.
+        self._known |= {id(t): (t, _measure(t)) for t in chosen if id(t) not in self._known}
         return chosen
-
-    def _measured(self, tree: Any) -> _Measured:
-        if id(tree) not in self._known:
-            self._known[id(tree)] = tree, _measure(tree)
-        return self._known[id(tree)][1]
 
     def _child(self, parents: Iterator[Any]) -> _Measured:
         settings, draw = self._settings, random.random()
-        parent = self._measured(first := next(parents))
+        parent = self._known[id(first := next(parents))][1]
         if draw < settings.crossover:
             if self._mate is None:
-                child = parent.crossed(self._measured(next(parents)), settings.max_height)
+                child = parent.crossed(self._known[id(next(parents))][1], settings.max_height)
             else:
                 child = self._varied(self._mate, first, next(parents))
         elif draw < settings.crossover + settings.mutation:
@@ -173,5 +173,5 @@ class Breeder:
         if not isinstance(children, tuple | list) or not isinstance(children[0], list):
             raise InputError("a toolbox's mate and mutate must return a tuple of individuals")
         if max(walk.depths(children[0])) > self._settings.max_height:
-            return self._measured(parents[0])
+            return self._known[id(parents[0])][1]
         return _measure(children[0])

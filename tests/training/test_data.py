@@ -175,6 +175,15 @@ def test_bad_data_is_named(changes, message):
         dt.Problem.from_data(**{"pset": PSET, "X": X, "y": Y} | changes)
 
 
+def test_a_search_on_few_rows_shuns_a_pole_between_them():
+    table = np.column_stack([np.r_[-2:-1:9j, 1:2:9j], np.ones(18)])
+    problem = dt.Problem.from_data(PSET, table, 1 / table[:, 0])
+    searched, _ = problem.hold_out(np.random.default_rng(0))
+    pole, line = dt.parse("div(b, a)", PSET), dt.parse("mul(a, 0.5)", PSET)
+    assert (cost(problem, pole), cost(searched, pole)) == (0, np.inf)
+    assert cost(searched, line) < 1
+
+
 def test_a_few_noisy_rows_do_not_spoil_a_right_model_but_a_change_is_followed(tmp_path):
     source, noisy = (
         archive_of(PSET, "add(mul(a, b), a)"),

@@ -4,6 +4,7 @@ import operator
 import pickle
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -66,6 +67,21 @@ def test_the_gain_over_a_poor_old_tree_is_measured_and_survives_a_resume(tmp_pat
     assert "95% interval" in str(result)
     again = pickle.loads(pickle.dumps(run(budget=4000)))
     assert (outcome(again), again.gain) == (outcome(result), result.gain)
+
+
+def test_an_old_tree_that_wins_is_returned_as_it_was_also_on_resuming(tmp_path):
+    padded = f"max({CUBIC}, {CUBIC})"
+    problem, file = with_behaviour(regression()), tmp_path / "state.json"
+    for _ in range(2):
+        result = retrain(problem, dt.Expressions(padded), budget=2500, checkpoint=file)
+        assert str(result.best) == padded
+
+
+def test_a_pickled_result_of_the_first_release_opens():
+    sample = Path(__file__).parent / "samples/retrained-c5af28f.pickle"
+    result = pickle.loads(sample.read_bytes())
+    assert (len(result.best), result.gain, result.kept_old) == (7, None, False)
+    assert "training cost 0" in str(result)
 
 
 def test_an_old_tree_above_the_default_height_competes_but_obeys_the_users_limits():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 from typing import Any
 
@@ -12,7 +11,7 @@ from deap import base
 from deap_transfer.archive import Archive
 from deap_transfer.errors import InputError
 from deap_transfer.search.checkpoint import State
-from deap_transfer.search.individuals import digest, set_costs
+from deap_transfer.search.individuals import cost_of, digest, set_costs
 from deap_transfer.search.problem import CaseCosts, Problem, Stream, sample_stream
 from deap_transfer.search.result import Gain, Result
 from deap_transfer.search.retraining import sources, statistics
@@ -23,7 +22,7 @@ from deap_transfer.search.trainer import Start
 
 # By how many standard errors a new tree must beat the old one. A leader on noisy costs has met
 # many fresh samples and is seldom worse; a leader on a few rows is often overfitted.
-_MARGIN_ON_SAMPLES, _MARGIN_ON_DATA = 1.0, 1.96
+_MARGIN_ON_SAMPLES, _MARGIN_ON_DATA = 1.0, 1.645
 _VALIDATED = 4  # how many new trees are scored on validation data
 _PRUNING_SHARE = 0.25  # of a noisy problem's reserve
 _LEAST_FOR_PRUNING = 48  # evaluations; fewer could not check one cut
@@ -144,11 +143,13 @@ class Retrainer(BudgetedSearch):
     def result(self) -> Result:
         leader, stopped = self.population[0], self.stop()
         winner = leader if self.problem.noisy or not self.chooses else self._choose_exactly()
+        if self.problem.noisy and self.old is not None and digest(winner) == digest(self.old):
+            winner = self.old  # a resumed run has a copy
         best = self.container(winner)
         if self.chooses and winner is not self.old:
-            best = self.container(self._pruned(self.whole.finish, winner))
+            best = self.container(self._pruned(winner))
         best.estimate = leader.estimate
-        cost = -leader.fitness.wvalues[0] if self.problem.noisy else self._known_cost(winner)
+        cost = self.score.known.get(digest(winner), cost_of(leader))
         set_costs([best], [cost])
         self.archive.finish([best, *_without(winner, self.population)][: len(self.population)])
         self.logbook[-1].update(evaluations=self.score.evaluations, best=cost)
@@ -157,17 +158,14 @@ class Retrainer(BudgetedSearch):
         if self.old is None:
             return result
         old_test_cost = result.test_cost if best == self.old else self.test_cost(self.old)
-        old = copy.deepcopy(self.old)
+        old = self.old.copied()
         return dataclasses.replace(result, old=old, old_test_cost=old_test_cost, gain=self.gain)
 
-    def _known_cost(self, tree: Any) -> float:
-        return self.score.known.get(digest(tree), -self.population[0].fitness.wvalues[0])
-
-    def _pruned(self, finish: Any, tree: Any) -> Any:
+    def _pruned(self, tree: Any) -> Any:
         if self.whole.behaviour is not None:
             counted = dataclasses.replace(self.whole, costs=self._counted)
             tree = counted.prune(tree, budget=self.left, seed=self.seed)
-        return tree if finish is None else finish(tree)
+        return tree if self.whole.finish is None else self.whole.finish(tree)
 
     def _counted(self, trees: Any, rng: np.random.Generator, count: int) -> np.ndarray:
         if self.problem is self.whole:

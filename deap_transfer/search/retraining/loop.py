@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -13,7 +14,7 @@ from deap import base
 from deap_transfer.archive import Target
 from deap_transfer.errors import InputError
 from deap_transfer.search.checkpoint import State
-from deap_transfer.search.individuals import cost_of, set_costs
+from deap_transfer.search.individuals import Individual, cost_of, set_costs
 from deap_transfer.search.problem import Problem, Stream, Trees, sample_stream
 from deap_transfer.search.retraining import sources, statistics
 from deap_transfer.search.retraining.halving import Round, price, race, summable
@@ -24,6 +25,8 @@ from deap_transfer.search.trainer import Start, Trainer
 
 _SEEDED_SHARE = 0.75  # of generation 0; the random rest is what survives a useless source
 _SCREENING_SHARE = 0.25  # of the budget, at most
+
+_Runner = Individual  # where older pickles of a result look for its trees
 
 
 class BudgetedSearch(Trainer):
@@ -105,7 +108,7 @@ class BudgetedSearch(Trainer):
         super().begin(identify=identify)
         seeds, new_tree = self.novelty.pick(self.population, self._seeded_places), self.tree_maker()
         self.population = seeds + self.novelty.collect(
-            lambda n: [self.container(new_tree()) for _ in range(n)],
+            lambda n: (self.container(new_tree()) for _ in range(n)),
             self.schedule.first[0].trees - len(seeds),
         )
 
@@ -113,7 +116,7 @@ class BudgetedSearch(Trainer):
         parents = population[: self.schedule.survivors]
         set_costs(parents, [tree.estimate for tree in parents])
         offspring = min(self.schedule.offspring, self.left - self.reserve)
-        return self.novelty.collect(lambda n: self.breeder(parents, n), offspring)
+        return self.novelty.collect(partial(self.breeder.children, parents), offspring)
 
     def assess(self, population: list[Any], generation: int) -> None:
         survivors = population[: self.schedule.survivors if generation else 0]

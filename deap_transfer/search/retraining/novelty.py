@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from deap_transfer.search.individuals import digest
 from deap_transfer.search.problem import Problem
 
 _BATCHES = 8  # after so many, the problem seems to have no more behaviours to offer
+_TREES_PER_NEW_ONE, _FEWEST_AT_ONCE = 2, 16  # these only decide how many are described in a call
 
 
 class Novelty:
@@ -30,13 +32,15 @@ class Novelty:
                 picked.append(tree)
         return picked
 
-    def collect(self, make: Callable[[int], list[Any]], count: int) -> list[Any]:
+    def collect(self, make: Callable[[int], Iterator[Any]], count: int) -> list[Any]:
         """Return `count` trees from ``make(n)``: new ones, for as long as they can be found."""
+        trees = chain.from_iterable(make(count) for _ in range(_BATCHES))
         found: list[Any] = []
-        for _ in range(_BATCHES):
-            if len(found) < count:
-                found += self.pick(make(count), count - len(found))
-        return found + make(count - len(found))
+        while missing := count - len(found):
+            if not (some := list(islice(trees, _TREES_PER_NEW_ONE * missing + _FEWEST_AT_ONCE))):
+                return found + list(make(missing))
+            found += self.pick(some, missing)
+        return found
 
     def _phenotypes(self, trees: list[Any]) -> list[str]:
         if self._behaviour is None or not trees:

@@ -42,12 +42,13 @@ def rank(
     else:
         costs = costs - difficulty(costs)
     offspring = len(costs) - references
-    rows = np.r_[:references, len(totals) : len(totals) + offspring]
-    totals, counts = np.pad(totals, (0, offspring)), np.pad(counts, (0, offspring))
+    rows = [*range(references), *range(len(totals), len(totals) + offspring)]
+    totals, counts = (np.append(each, np.zeros(offspring, int)) for each in (totals, counts))
     totals[rows] += np.nansum(costs, axis=1)
     counts[rows] += scored.sum(axis=1)
     estimates = np.fmin(totals / counts + noise(costs) / np.sqrt(counts), np.inf)
-    first = np.unique(np.column_stack([totals, counts]), axis=0, return_index=True)[1]
+    records = list(enumerate(zip(totals.tolist(), counts.tolist(), strict=True)))
+    first = list({record: index for index, record in reversed(records)}.values())
     ranked = np.full_like(estimates, estimates[first].max())
     ranked[first] = estimates[first]
     return totals, counts, ranked
