@@ -1,7 +1,7 @@
 """Transfer learning for DEAP: record a GP run and seed the next one from it."""
 
 from deap_transfer import _moved, _startup  # noqa: F401
-from deap_transfer.archive import Archive, Target
+from deap_transfer.archive import Archive, Library, Target
 from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.methods import (
     GTL,
@@ -24,6 +24,8 @@ from deap_transfer.methods import (
 )
 from deap_transfer.methods.operators import as_expr
 from deap_transfer.methods.population import init_population
+from deap_transfer.search.imitation import Imitation
+from deap_transfer.search.multitask import train_many
 from deap_transfer.search.problem import Problem
 from deap_transfer.search.retraining import retrain
 from deap_transfer.search.settings import Settings
@@ -44,7 +46,9 @@ __all__ = [
     "FrequentSub",
     "FullTree",
     "Graft",
+    "Imitation",
     "InputError",
+    "Library",
     "Method",
     "Problem",
     "Result",
@@ -60,4 +64,5 @@ __all__ = [
     "register_method",
     "retrain",
     "train",
+    "train_many",
 ]

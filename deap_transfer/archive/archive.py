@@ -62,6 +62,8 @@ class Archive:
         self._start(_describe(pset), keep)
         self.pset, self.halloffame, self.key = pset, halloffame, key
 
+    is_run = True  # False for a `Library`, whose first tree is nobody's old solution
+
     def _start(self, vocabularies: Sequence[Vocabulary], keep: int | None) -> None:
         if keep is not None:
             require_count("keep", keep)
@@ -279,6 +281,7 @@ class Archive:
         archive._start(content.vocabularies, content.keep)
         archive._generations = list(content.generations)
         archive._from_start, archive._offspring = content.from_start, content.offspring
+        archive.is_run = "library" not in data
         return archive
 
     def save(self, path: StrPath) -> None:

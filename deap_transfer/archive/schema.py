@@ -51,6 +51,17 @@ class ArchiveData(_Model):
     generations: Many[GenerationData]
 
 
+class EntryData(_Model):
+    origin: str
+    tier: Index
+    fitness: Many[float | Literal["inf", "-inf", "nan"]]
+
+
+class LibraryData(_Model):
+    size: int
+    entries: Many[EntryData]
+
+
 class PrototypeOptions(_Model):
     simplify: bool
     smoothing: Finite

@@ -37,13 +37,13 @@ def pack_plainly(
 ) -> Packing:
     """Do what `pack` does in plain Python, thousands of times more slowly."""
     sizes, capacity = checked_job(items, capacity, policy, max_open)
-    choose = _chooser(policy, max_open, len(sizes) if count_known else None, seed)
+    choose = chooser(policy, max_open, len(sizes) if count_known else None, seed)
     spaces = [capacity]
-    assignment = [_place(spaces, size, choose, max_open) for size in sizes.tolist()]
+    assignment = [place(spaces, size, choose, max_open) for size in sizes.tolist()]
     return Packing(sizes, capacity, np.array(assignment, np.int64), len(spaces) - 1, max_open)
 
 
-def _place(spaces: list[int], size: int, choose: Chooser, max_open: int | None) -> int:
+def place(spaces: list[int], size: int, choose: Chooser, max_open: int | None) -> int:
     chosen = choose(size, spaces, [number for number, space in enumerate(spaces) if space >= size])
     if chosen == len(spaces) - 1:
         open_bins = [number for number, space in enumerate(spaces[:-1]) if space]
@@ -58,7 +58,7 @@ def _best_fit(size: int, spaces: list[int], fitting: list[int]) -> int:
     return min(fitting, key=spaces.__getitem__)
 
 
-def _chooser(policy: Policy, max_open: int | None, n_items: int | None, seed: Seed) -> Chooser:
+def chooser(policy: Policy, max_open: int | None, n_items: int | None, seed: Seed) -> Chooser:
     match policy:
         case FirstFit():
             return lambda size, spaces, fitting: fitting[0]
@@ -104,21 +104,22 @@ def _by_matrix(policy: PolicyMatrix, rng: np.random.Generator) -> Chooser:
     return choose
 
 
-def _by_tree(tree: gp.PrimitiveTree, max_open: int | None, n_items: int | None) -> Chooser:
+def describer(max_open: int | None, n_items: int | None) -> Callable[..., Any]:
+    """Return ``describe(size, spaces)``, for each item in turn. It maps a space to terminals."""
     seen: list[int] = []
     best_fit: list[int] = []  # the spaces that Best Fit leaves of the same items
 
-    def choose(size: int, spaces: list[int], fitting: list[int]) -> int:
+    def describe(size: int, spaces: list[int]) -> Callable[[int], dict[str, float]]:
         best_fit[:] = best_fit or spaces
         lead = len(best_fit) - len(spaces)
-        _place(best_fit, size, _best_fit, max_open)
+        place(best_fit, size, _best_fit, max_open)
         seen.append(size)
-        capacity, smallest = spaces[-1], min(seen)
+        capacity, smallest, n_sizes = spaces[-1], min(seen), len(set(seen))
         open_bins = Counter(space for space in spaces[:-1] if space >= smallest)
 
-        def rank(number: int) -> tuple[float, int]:
-            space, left = spaces[number], spaces[number] - size
-            terminals = {
+        def terminals(space: int) -> dict[str, float]:
+            left = space - size
+            return {
                 "ITEM": size / capacity,
                 "SPACE": space / capacity,
                 "LEFT": left / capacity,
@@ -128,13 +129,26 @@ def _by_tree(tree: gp.PrimitiveTree, max_open: int | None, n_items: int | None) 
                 "N_SPACE": open_bins[space],
                 "N_LEFT": open_bins[left],
                 "SEEN": len(seen),
-                "N_SIZES": len(set(seen)),
+                "N_SIZES": n_sizes,
                 "TO_COME": -1 if n_items is None else n_items - len(seen),
                 "N_FREE": NO_LIMIT if max_open is None else max_open - open_bins.total(),
                 "LEAD": lead,
             }
-            value = _value(tree, terminals)
-            return math.inf if math.isnan(value) else value, space
+
+        return terminals
+
+    return describe
+
+
+def _by_tree(tree: gp.PrimitiveTree, max_open: int | None, n_items: int | None) -> Chooser:
+    describe = describer(max_open, n_items)
+
+    def choose(size: int, spaces: list[int], fitting: list[int]) -> int:
+        terminals = describe(size, spaces)
+
+        def rank(number: int) -> tuple[float, int]:
+            value = _value(tree, terminals(spaces[number]))
+            return math.inf if math.isnan(value) else value, spaces[number]
 
         return min(fitting, key=rank)
 

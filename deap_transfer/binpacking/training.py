@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from deap_transfer.binpacking.classic import BestFit, FirstFit, SumOfSquares
+from deap_transfer.binpacking.decisions import watch
 from deap_transfer.binpacking.items import MAX_ITEMS, Distribution
 from deap_transfer.binpacking.packer import Policy, check_max_open, pack
 from deap_transfer.binpacking.pretrained import Pretrained
@@ -88,7 +89,9 @@ def problem(
 
     baselines = {name: partial(baseline, rule) for name, rule in RULES.items()}
     pset = primitive_set(extended=extended or count_known or max_open is not None)
-    return Problem(pset, partial(excess, length=items), test_costs, baselines=baselines)
+    decisions = partial(watch, source, items, max_open, count_known)
+    costs = partial(excess, length=items)
+    return Problem(pset, costs, test_costs, baselines=baselines, watch=decisions)
 
 
 def train(

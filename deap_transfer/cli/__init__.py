@@ -17,7 +17,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from deap_transfer import _startup
-from deap_transfer.cli import binpack, study, ucarp
+from deap_transfer.cli import binpack, library, study, ucarp
 from deap_transfer.cli.commands import Commands
 from deap_transfer.cli.common import note, say
 from deap_transfer.cli.demo import demo
@@ -31,6 +31,7 @@ app = Commands(no_args_is_help=True, add_completion=False, pretty_exceptions_ena
 app.add(demo, show)
 app.add_typer(ucarp.app, name="ucarp")
 app.add_typer(binpack.app, name="binpack")
+app.add_typer(library.app, name="library")
 app.add_typer(study.app, name="study")
 
 

@@ -163,6 +163,8 @@ def carry_out(
     if options.threads is not None:
         require_count("threads", options.threads)
     typed, values = given(), search.checked()
+    if "library" in typed:  # which is one more source
+        typed.setdefault("sources", typed["library"])
     if options.resume and not options.out:
         options.out = _folder_as_argument(domain, typed)
     is_named_run = options.resume and options.out and RunFolder(options.out).exists()

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from deap import gp
 
-from deap_transfer.archive import Archive, Generation, Record, Symbol, Target, Tree, storage
+from deap_transfer.archive import Archive, Generation, Record, Target, Tree, storage
 from deap_transfer.archive.recording import Snapshot
 from deap_transfer.errors import InputError, require_count
 from deap_transfer.io.documents import validate
@@ -21,7 +21,7 @@ from deap_transfer.methods.prototype import Context, Estimator, Prototype
 from deap_transfer.methods.sampler import Sampler
 from deap_transfer.methods.simplify import simplified
 from deap_transfer.trees.grammar import PrimitiveSets
-from deap_transfer.trees.symbols import Vocabulary, type_name
+from deap_transfer.trees.symbols import Vocabulary, merged, type_name
 from deap_transfer.trees.walk import Path
 
 FORMAT = replace(storage.FORMAT, title="PPT", name="deap_transfer.ppt", version=1)
@@ -88,7 +88,7 @@ class PPT(TreeByTree):
             share = sample_size and len(range(index, sample_size, len(archives)))
             self.sample += _select(each, share, tournament_size, rng)
         self._vocabularies: list[Vocabulary] = [
-            _merged(same) for same in zip(*(each.vocabularies for each in archives), strict=True)
+            merged(same) for same in zip(*(each.vocabularies for each in archives), strict=True)
         ]
         self._estimator: Estimator = Estimator(
             float(smoothing), bool(condition_on_parent), bool(keep_constants)
@@ -244,11 +244,3 @@ def _select(
         archive.final.at_rank(pool.pop(min(rng.choices(range(len(pool)), k=tournament_size))))
         for _ in range(size)
     ]
-
-
-def _merged(vocabularies: Sequence[Vocabulary]) -> Vocabulary:
-    symbols: dict[str, tuple[Symbol, ...]] = {}
-    for vocabulary in vocabularies:
-        for name, more in vocabulary.symbols.items():
-            symbols[name] = tuple(dict.fromkeys(symbols.get(name, ()) + more))
-    return vocabularies[0]._replace(symbols=symbols)

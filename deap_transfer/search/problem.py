@@ -16,6 +16,7 @@ from deap import gp
 from deap_transfer.errors import InputError
 from deap_transfer.search import pruning
 from deap_transfer.search.data import Dataset, require_validation_share
+from deap_transfer.search.experts import Watch
 
 Trees = Sequence[gp.PrimitiveTree]
 Evaluate = Callable[[gp.PrimitiveTree], Sequence[float]]
@@ -56,6 +57,12 @@ class Problem:
     finish
         ``finish(tree)`` returns the tree with whatever `costs` fits to it written in, such as a
         linear scaling. A result's trees are finished.
+    typed_pset
+        The symbols of `pset` with types, such as physical dimensions. If all of its sources were
+        evolved with those types, `retrain` keeps to them too.
+    watch
+        For `Imitation`, ``watch(expert, pset, rng, apprentice)`` yields the problem's decisions
+        with an expert's scores. The apprentice's choice is carried out, or else the expert's.
     """
 
     pset: gp.PrimitiveSetTyped
@@ -72,6 +79,8 @@ class Problem:
     finish: Callable[[gp.PrimitiveTree], gp.PrimitiveTree] | None = field(
         default=None, kw_only=True
     )
+    typed_pset: gp.PrimitiveSetTyped | None = field(default=None, kw_only=True)
+    watch: Watch | None = field(default=None, kw_only=True)
 
     @classmethod
     def from_evaluator(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -90,6 +90,15 @@ class Vocabulary(NamedTuple):
     name: str
     returns: str
     symbols: dict[str, tuple[Symbol, ...]]
+
+
+def merged(vocabularies: Sequence[Vocabulary]) -> Vocabulary:
+    """Return the first vocabulary with the symbols of them all."""
+    symbols: dict[str, tuple[Symbol, ...]] = {}
+    for vocabulary in vocabularies:
+        for name, more in vocabulary.symbols.items():
+            symbols[name] = tuple(dict.fromkeys(symbols.get(name, ()) + more))
+    return vocabularies[0]._replace(symbols=symbols)
 
 
 @lru_cache(maxsize=4096)

@@ -13,6 +13,7 @@ from deap_transfer.ucarp.model.samples import Sample, Samples
 from deap_transfer.ucarp.policies.formulas import to_formula, to_python
 from deap_transfer.ucarp.policies.primitives import primitive_set
 from deap_transfer.ucarp.policies.rules import RULES
+from deap_transfer.ucarp.pretraining import library
 from deap_transfer.ucarp.simulation.evaluation import evaluate, simulate
 from deap_transfer.ucarp.toolboxes import toolbox
 from deap_transfer.ucarp.training import held_out_samples, problem, train
@@ -30,6 +31,7 @@ __all__ = [
     "from_networkx",
     "generate_town",
     "held_out_samples",
+    "library",
     "load_instance",
     "primitive_set",
     "problem",

@@ -16,11 +16,13 @@ from deap_transfer.io.files import StrPath
 from deap_transfer.kernel.choices import choices
 from deap_transfer.search import training
 from deap_transfer.search.problem import Problem, Stream, Trees, sample_stream
+from deap_transfer.ucarp.decisions import watch
 from deap_transfer.ucarp.formats.loading import load_instance
 from deap_transfer.ucarp.model.checks import checked_samples
 from deap_transfer.ucarp.model.instance import UNCERTAINTY, Instance
 from deap_transfer.ucarp.model.objective import Objective
 from deap_transfer.ucarp.model.samples import Samples
+from deap_transfer.ucarp.policies.dimensions import unit_free_set
 from deap_transfer.ucarp.policies.primitives import LANGUAGE, primitive_set
 from deap_transfer.ucarp.policies.rules import RULES
 from deap_transfer.ucarp.simulation.evaluation import (
@@ -178,15 +180,17 @@ def problem(
             raise InputError(f"{name} is for sampled days, so it cannot go with recorded ones")
     if days is not None and len(instances) > 1:
         raise InputError("recorded days belong to one instance, not to several")
-    pset = pset or primitive_set()
+    typed, pset = None if pset else unit_free_set(), pset or primitive_set()
     scenarios = [_Scenario(each, fleet, days) for each in instances for fleet in fleets]
     goal = Objective(objective, shift, overtime_price)
     routing, usual = (_Scorer(scenarios, goal, each, threads) for each in (pset, LANGUAGE.pset))
     rules = {name: partial(usual.test_cost, rule) for name, rule in RULES.items()}
-    basic = Problem(pset, routing.costs, routing.test_costs, baselines=rules)
+    decisions = partial(watch, scenarios)
+    basic = Problem(pset, routing.costs, routing.test_costs, baselines=rules, watch=decisions)
     if not routing.is_compiled:
         return basic
-    return replace(basic, behaviour=routing.behaviour, behaviour_cost=len(REFERENCE_RULES))
+    days_run = len(REFERENCE_RULES)
+    return replace(basic, behaviour=routing.behaviour, behaviour_cost=days_run, typed_pset=typed)
 
 
 def _listed(name: str, value: Any) -> list[Any]:

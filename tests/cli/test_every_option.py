@@ -44,7 +44,7 @@ CHANGES = {
     ),
     f"ucarp train village.csv --capacity 10 {_SMALL}": _VILLAGE,
     "ucarp retrain town --budget 500": (
-        f"{_RUN}, {_NETWORK}, {_UNCERTAINTY}, --budget 600, --from routing, {_SHIFTS}, "
+        f"{_RUN}, {_NETWORK}, {_UNCERTAINTY}, --budget 600, --library, --from routing, {_SHIFTS}, "
         "--objective makespan"
     ),
     "ucarp retrain village.csv --capacity 10 --budget 500": _VILLAGE,
@@ -88,6 +88,8 @@ CHANGES = {
     f"binpack retrain {_ITEMS} --budget 500": (
         f"{_RUN}, {_FILE}, --items 20, --budget 600, --from packing.json.gz, {_LIMITS}"
     ),
+    "library add a.json routing": "--name old, --trees 1, --size 1, --json",
+    "library list library.json": "--trees, --json",
     "study run study.toml --workers 1 --out study": "--out new, --json",
     "study report study": "--out new, --focus none, --test rank-sum, --paper, --json",
 }
@@ -98,6 +100,7 @@ REFUSED = {
     "ucarp retrain village.csv --capacity 10 --days village-days.csv": _UNCERTAINTY,
     "ucarp retrain --from routing": "--demand-per-length 1",
     "ucarp evaluate routing": "--demand-per-length 1",
+    "library add a.json library.json": "--name old, --trees 1",
     "ucarp evaluate town": "--day 2, --routes-of ps1",
     "ucarp evaluate recorded --days village-days.csv": f"{_UNCERTAINTY}, --samples 2, --seed 1",
     "ucarp export routing --json": "--format python",
@@ -113,6 +116,7 @@ def outcome(line, folder, monkeypatch):
     """What a command prints and writes, without the files that only repeat its options."""
     monkeypatch.chdir(shutil.copytree(SAMPLES, folder))
     shutil.copy(Path(__file__).parents[1] / "ucarp/samples/village.dat", folder)
+    shutil.copy(Path(__file__).parents[1] / "core/samples/library-v1.json", "library.json")
     sizes = (f"{3 + n * n % 11},{2 + n * 7 % 9}\n" for n in range(60))
     Path("items.csv").write_text("size,other\n" + "".join(sizes))
     dice = json.loads(Path("apprentice.json").read_text())

@@ -61,6 +61,11 @@ _OBJECTIVE = typer.Option(
     help="Minimise the sum of the routes' costs, or the cost of the longest route.",
     rich_help_panel=SHIFTS,
 )
+_LIBRARY = typer.Option(
+    "--library",
+    help="Start from the policies that come with the package, alone or beside --from. Recommended.",
+    rich_help_panel="Transfer",
+)
 
 
 @dataclass
@@ -231,13 +236,22 @@ def train(routing: Routing, search: Training, options: RunOptions) -> None:
     run_and_report(routing, search, options)
 
 
-def retrain(routing: Routing, search: Retraining, options: RunOptions) -> None:
-    """Retrain in the recommended way after a change, from the runs that --from names.
+def retrain(
+    routing: Routing,
+    search: Retraining,
+    options: RunOptions,
+    library: Annotated[bool, _LIBRARY] = False,
+) -> None:
+    """Retrain in the recommended way, from --library and from the runs that --from names.
 
-    Without --from it starts from random trees. The budget is for each instance and fleet; a
+    With neither it starts from random trees. The budget is for each instance and fleet; a
     default ucarp train, which has the paper's transfer methods, spends 256,000.
     """
     refuse_sampling_beside(routing.days)
+    if library:
+        from deap_transfer.ucarp.pretraining import FILE
+
+        search = replace(search, sources=[*(search.sources or []), FILE])
     run_and_report(routing, search, options)
 
 

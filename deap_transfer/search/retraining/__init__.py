@@ -70,5 +70,7 @@ def retrain(
         keep=keep,
     )
     start = Start(sources.listed(source), rename=rename)
+    if toolbox is None and not rename:  # which are written for the problem's own set
+        problem = sources.with_their_types(problem, start.sources)
     retrainer = Retrainer(problem, settings, seed, start, toolbox, workers, budget)
     return retrainer.run(on_generation, checkpoint)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -15,6 +16,7 @@ from deap_transfer.methods import Expressions, Method
 from deap_transfer.methods.base import archives_of, in_turns, require_method
 from deap_transfer.methods.seeds import seeds_from
 from deap_transfer.search.problem import Problem
+from deap_transfer.trees.grammar import Grammar
 from deap_transfer.trees.randomness import seeded
 from deap_transfer.trees.symbols import COMPILABLE_HEIGHT
 
@@ -38,11 +40,23 @@ def listed(source: Sources | None) -> list[Any]:
 
 
 def seeds(sources: Sequence[Any], target: Target, wanted: int) -> list[gp.PrimitiveTree]:
-    """Return candidates for `wanted` places, from the archives and each method in turn."""
+    """Return candidates for `wanted` places, from the runs, each library and method in turn."""
     archives = [each for each in sources if isinstance(each, Archive)]
+    groups = [[a for a in archives if a.is_run], *([a] for a in archives if not a.is_run)]
     methods = [each for each in sources if not isinstance(each, Archive)]
-    read = target.bind_records(_by_rank(archives), round(_TREES_READ_PER_SEED * wanted))
-    return in_turns([list(read), *(list(seeds_from(each, target, wanted)) for each in methods)])
+    count = round(_TREES_READ_PER_SEED * wanted)
+    read = [list(target.bind_records(_by_rank(group), count)) for group in groups]
+    return in_turns([*read, *(list(seeds_from(each, target, wanted)) for each in methods)])
+
+
+def with_their_types(problem: Problem, sources: Sequence[Any]) -> Problem:
+    """Return the problem on its `typed_pset` if every source has just those types."""
+    if problem.typed_pset is None or not sources:
+        return problem
+    types = Grammar(problem.typed_pset).vocabulary().symbols.keys()
+    if all(isinstance(s, Archive) and s.vocabularies[0].symbols.keys() == types for s in sources):
+        return replace(problem, pset=problem.typed_pset)
+    return problem
 
 
 def _by_rank(archives: list[Archive]) -> Iterator[Record]:

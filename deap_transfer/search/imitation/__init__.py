@@ -1,0 +1,223 @@
+"""Imitation: transfer by behaviour, for when no symbol is shared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from deap import gp
+
+from deap_transfer.archive import Archive, Target
+from deap_transfer.errors import InputError, require_count
+from deap_transfer.search.experts import Ask, Decision, Inputs, asking
+from deap_transfer.search.imitation.choices import Choices
+from deap_transfer.search.problem import Problem, Stream, sample_stream
+from deap_transfer.search.result import Result
+from deap_transfer.search.retraining import retrain, sources
+from deap_transfer.search.retraining.schedule import check_budget
+from deap_transfer.search.settings import Settings
+from deap_transfer.trees.randomness import seeded
+
+__all__ = ["Imitation"]
+
+_HELD_OUT = 5  # one in so many decisions or rows, to measure the agreement on
+_MAX_DECISIONS = 100_000
+_LESSONS = 3  # the most times that trees are evolved
+_STRAYING = 0.1  # a tree strays if, on its own, it disagrees in this many more of its decisions
+
+
+class Imitation:
+    """Watch an expert, and evolve trees of the target's own primitive set that agree with it.
+
+    This is a transfer method. The expert need share no symbol with the target, nor be a tree.
+    It is the apprenticeship of Asta et al. (2013), with GP
+    trees as the apprentices.
+
+    Parameters
+    ----------
+    expert
+        A tree, an expression, or a run's `Archive` or `Result`; a function of the inputs; a fitted
+        model with ``predict``; a packing policy; or an array of answers that were already given.
+    situations
+        What the expert is asked about. A routing or packing `Problem` lets it make that problem's
+        decisions. A table ``[row, input]`` asks for predictions. A list of such tables asks for a
+        choice among the rows of each: the lowest answer wins, or a classifier's likeliest.
+        The expert and the target take inputs by name or, if they know none of the names, in order.
+    pset
+        The primitive set of an expert that is a tree, if it is not its run's or the problem's.
+    decisions
+        The most choices to learn from. All the rows of a table are used.
+    budget
+        How many trees are compared with the expert. None of them counts as an evaluation. If the
+        best strays when it runs a `Problem` alone, this is spent again, at most twice.
+    scale
+        Fit a line to each tree's predictions, as `Problem.from_data` does.
+    seed
+        Decides the situations and the trees.
+    """
+
+    fraction = 0.5
+
+    def __init__(
+        self,
+        expert: Any,
+        situations: Any,
+        *,
+        pset: gp.PrimitiveSetTyped | None = None,
+        decisions: int = 400,
+        budget: int = 8_000,
+        scale: bool = False,
+        seed: int = 0,
+    ) -> None:
+        require_count("decisions", decisions, least=2, most=_MAX_DECISIONS)
+        require_count("the seed", seed, least=0)
+        check_budget(budget)
+        self.decisions, self.budget, self.scale, self.seed = decisions, budget, scale, seed
+        self._pset = situations.pset if isinstance(situations, Problem) else None
+        run = expert.archive if isinstance(expert, Result) else expert
+        pset = pset or (run.pset if isinstance(run, Archive) else None) or self._pset
+        if isinstance(pset, list | tuple):
+            raise InputError("an expert with ADFs must be compiled: pass gp.compileADF(...)")
+        self._learned: dict[tuple[Any, int], Result] = {}
+        self._choices: Choices | None = None
+        self._watch: Callable[..., tuple[Inputs, Iterator[Decision]]] | None = None
+        with seeded(seed):
+            if not isinstance(situations, Problem):
+                self._ask(expert, pset, situations)
+            elif situations.watch is None:
+                raise InputError("this problem shows no decisions; pass a table of its inputs")
+            else:
+                self._watch = partial(situations.watch, expert, pset)
+                self._choices = self._watched(0, None)
+        if scale and self._choices:
+            raise InputError("scale is for predictions; no choice depends on it")
+
+    def _watched(self, lesson: int, apprentice: Ask | None) -> Choices:
+        assert self._watch is not None
+        rng = sample_stream(Stream.SITUATIONS, self.seed, lesson)
+        self._inputs, decisions = self._watch(rng, apprentice)
+        return Choices.of(decisions, max(2, self.decisions // (2 if apprentice else 1)), rng)
+
+    def _ask(self, expert: Any, pset: gp.PrimitiveSetTyped | None, situations: Any) -> None:
+        is_choice = _is_list_of_tables(situations)
+        self._inputs, tables = _read(situations if is_choice else [situations])
+        answers = expert if is_choice else [expert]
+        if not _is_answers(expert):
+            answers = map(asking(expert, pset, self._inputs, chooses=is_choice), tables)
+        elif len(expert) != len(situations):
+            raise InputError(f"there are {len(expert)} answers for {len(situations)} situations")
+        if is_choice:
+            rng = sample_stream(Stream.SITUATIONS, self.seed, 0)
+            pairs = list(zip(tables, map(_scores, answers, tables), strict=True))
+            shuffled = (pairs[index] for index in rng.permutation(len(pairs)))
+            self._choices = Choices.of(shuffled, self.decisions, rng)
+        else:
+            self._rows, self._answers = tables[0], np.asarray(next(iter(answers)))
+            if len(self._rows) < 2:
+                raise InputError("imitation needs at least 2 rows")
+
+    def learn(
+        self, pset: gp.PrimitiveSetTyped | None = None, max_height: int = Settings.max_height
+    ) -> Result:
+        """Evolve trees of a primitive set, by default the problem's. A second call is free.
+
+        The result's `test_cost` is measured on a fifth of the situations, which no tree sees.
+        It is the share of choices or of classes that differ from the expert's, or else the mean
+        squared difference.
+        """
+        if not isinstance(pset := pset or self._pset, gp.PrimitiveSetTyped):
+            raise InputError("learn needs the one primitive set that the new trees are to have")
+        if (pset, max_height) not in self._learned:
+            height = max(0, max_height - 2) if self.scale else max_height  # the line takes two
+            evolve = partial(retrain, budget=self.budget, seed=self.seed, max_height=height)
+            with seeded(self.seed):
+                self._learned[pset, max_height] = (
+                    self._learn_choices(self._choices, pset, evolve)
+                    if self._choices
+                    else evolve(self._predictions(pset))
+                )
+        return self._learned[pset, max_height]
+
+    def _columns(self, pset: gp.PrimitiveSetTyped) -> list[int]:
+        return self._inputs.columns_for(pset.arguments, "the target's primitive set")
+
+    def _held_out(self, count: int) -> np.ndarray:
+        return np.random.default_rng(self.seed).permutation(count) % _HELD_OUT == 0
+
+    def _predictions(self, pset: gp.PrimitiveSetTyped) -> Problem:
+        X, y, held = (
+            self._rows[:, self._columns(pset)],
+            self._answers,
+            self._held_out(len(self._rows)),
+        )
+        options: dict[str, Any] = {"scale": self.scale, "validation": 0, "test": (X[held], y[held])}
+        return Problem.from_data(pset, X[~held], y[~held], **options)
+
+    def _learn_choices(
+        self, choices: Choices, pset: gp.PrimitiveSetTyped, evolve: Callable[..., Result]
+    ) -> Result:
+        """One wrong habit can lead a tree where the expert never was, and there it only guesses.
+
+        So it is let loose, and if it strays it also learns what the expert would have done there:
+        the data set aggregation of Ross, Gordon and Bagnell (2011).
+        """
+        columns, held = self._columns(pset), self._held_out(len(choices.regret))
+        known, test = choices.take(~held), choices.take(held)
+        result, tried = evolve(known.problem(pset, columns, test)), []
+        for lesson in range(1, _LESSONS + 1 if self._watch else 0):
+            own = self._watched(lesson, asking(result.best, pset, self._inputs))
+            mistakes = float(np.mean(own.regrets(pset, columns)([result.best]) > 0))
+            tried.append((mistakes, result))
+            if lesson == _LESSONS or mistakes <= (result.test_cost or 0) + _STRAYING:
+                return min(tried, key=lambda pair: pair[0])[1]
+            known = known.joined(own)
+            result = evolve(known.problem(pset, columns, test), result.archive)
+        return result
+
+    def __call__(self, target: Target, count: int) -> Iterator[gp.PrimitiveTree]:
+        """Yield up to `count` trees for `target`: the best of every generation come first."""
+        if target.has_parts:
+            raise InputError("Imitation evolves single trees, so it cannot seed ADFs")
+        result = self.learn(target.pset, min(target.max_height, Settings.max_height))
+        own = Target(target.pset, target.type_, max_height=target.max_height)
+        trees = sources.seeds([result.archive], own, count)[:count]
+        finish = self._predictions(target.pset).finish if self.scale else None
+        return map(finish or gp.PrimitiveTree, trees)
+
+
+def _is_answers(expert: Any) -> bool:
+    is_array = hasattr(expert, "__array__") and not callable(expert)
+    return is_array or type(expert) in (list, tuple)
+
+
+def _is_list_of_tables(situations: Any) -> bool:
+    is_list = isinstance(situations, Sequence | np.ndarray) and len(situations) > 0
+    return is_list and np.ndim(situations[0]) == 2
+
+
+def _read(tables: Sequence[Any]) -> tuple[Inputs, list[np.ndarray]]:
+    """Return tables as arrays, and what their columns are."""
+    headers = {tuple(map(str, getattr(table, "columns", ()))) for table in tables}
+    try:
+        arrays = [np.asarray(table) for table in tables]
+        arrays = [each if each.dtype.kind in "bi" else each.astype(float) for each in arrays]
+    except (TypeError, ValueError):
+        raise InputError("situations are a Problem, a table of numbers or a list of them") from None
+    arrays = [each[:, None] if each.ndim == 1 else each for each in arrays]
+    if any(each.ndim != 2 or not each.size for each in arrays):
+        raise InputError("a table of situations must have rows, and a column for each input")
+    if len(headers) > 1 or len({each.shape[1] for each in arrays}) > 1:
+        raise InputError("the tables of situations must all have the same columns")
+    width = arrays[0].shape[1]
+    return Inputs(headers.pop() or [""] * width, width), arrays
+
+
+def _scores(answer: Any, candidates: np.ndarray) -> np.ndarray:
+    """An answer to a choice is a score for each candidate, or the number of the chosen one."""
+    if np.ndim(answer):
+        return answer
+    if answer not in range(len(candidates)):
+        raise InputError(f"{answer!r} is not the number of one of {len(candidates)} candidates")
+    return np.arange(len(candidates)) != answer

@@ -1,0 +1,58 @@
+"""The library commands, and retraining from a library."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import deap_transfer as dt
+from deap_transfer import ucarp
+from tests.cli.running import run
+
+SAMPLES = Path(__file__).parents[1] / "release/samples/c5af28f"
+
+
+@pytest.fixture(autouse=True)
+def _two_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("routing", "recorded"):
+        shutil.copytree(SAMPLES / name, name)
+
+
+def test_runs_are_added_merged_listed_and_learned_from():
+    assert run("library", "add", "a.json", "routing", "--trees", 3, "--json").json["trees"] == 3
+    assert run("library", "add", "a.json", "routing", "--trees", 3, "--json").json["added"] == {
+        "routing": 0
+    }
+    run("library", "add", "b.json", "recorded", "--name", "village", "--trees", 2)
+    run("library", "add", "a.json", "b.json")
+    listed = run("library", "list", "a.json", "--trees", "--json").json
+    assert listed["origins"] == {"routing": 3, "village": 2}
+    assert listed["entries"][0]["tree"] == Path("routing/policy.txt").read_text().strip()
+    expressions = dt.Expressions(run("library", "list", "a.json", "--trees").out)
+    assert len(list(expressions(dt.Target(ucarp.primitive_set()), 9))) == 5
+    summary = run("ucarp", "retrain", "town", "--from", "a.json", "--budget", 500, "--json").json
+    assert "old_policy_test_cost" not in summary["cases"][0]
+
+
+def test_the_shipped_library_serves_alone_or_beside_a_run():
+    alone = run("ucarp", "retrain", "town", "--library", "--budget", 600, "--json").json
+    assert alone["best"] == str(dt.retrain(ucarp.problem("town"), ucarp.library(), budget=600).best)
+    line = ["ucarp", "retrain", "--from", "routing", "--library", "--budget", 600, "--out", "new"]
+    beside = run(*line, "--json").json
+    assert "old_policy_test_cost" in beside["cases"][0]
+    assert run(*line, "--resume", "--json").json == beside
+
+
+def test_a_library_cannot_be_added_on_resuming():
+    line = ["ucarp", "retrain", "town", "--budget", 500, "--out", "new"]
+    run(*line)
+    assert "--library" in run(*line, "--resume", "--library").error
+
+
+def test_a_runs_archive_is_never_replaced():
+    archive = Path("routing/archive.json.gz")
+    before = archive.read_bytes()
+    assert "not a library" in run("library", "add", archive, "recorded").error
+    assert "already reads" in run("library", "add", archive, "routing").error
+    assert archive.read_bytes() == before
