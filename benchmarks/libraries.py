@@ -229,6 +229,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suite", choices=SUITES)
     parser.add_argument("--arm", action="append", help="run only these")
+    parser.add_argument("--runs", type=int, default=20, help="at most so many of each scenario")
     parser.add_argument("--results", type=Path, default=RESULTS)
     parser.add_argument("--report", action="store_true", help="run nothing; print what there is")
     given = parser.parse_args()
@@ -237,7 +238,7 @@ def main() -> None:
     rows = pd.read_csv(file).to_numpy().tolist() if file.exists() else []
     done = {tuple(row[:3]) for row in rows}
     for scenario, arm, run, work in [] if given.report else runs():
-        if (scenario, arm, run) not in done and arm in (given.arm or [arm]):
+        if (scenario, arm, run) not in done and run < given.runs and arm in (given.arm or [arm]):
             start = time.process_time()
             rows.append([scenario, arm, run, *work(), round(time.process_time() - start, 2)])
             note(", ".join(map(str, rows[-1])))
