@@ -14,6 +14,7 @@ from deap_transfer.archive.recording import Key, OffspringWatch, Snapshot, read_
 from deap_transfer.archive.records import Generation, Record, best_of
 from deap_transfer.archive.target import Target
 from deap_transfer.errors import InputError, require_count, warn
+from deap_transfer.io.documents import collector_paused
 from deap_transfer.io.files import StrPath
 from deap_transfer.trees.grammar import Grammar, PrimitiveSets, as_sets
 from deap_transfer.trees.symbols import COMPILABLE_HEIGHT, Symbol, Vocabulary
@@ -287,7 +288,8 @@ class Archive:
     def save(self, path: StrPath) -> None:
         """Write the archive as JSON, atomically. A name that ends in ``.gz`` is compressed."""
         advice = "; record fewer generations with Archive(pset, keep=...)"
-        storage.FORMAT.write(path, self.to_data(), advice)
+        with collector_paused():
+            storage.FORMAT.write(path, self.to_data(), advice)
         self.warn_if_unfinished()
 
     @classmethod

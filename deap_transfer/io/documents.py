@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import gzip
 import io
 import json
 import math
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +18,18 @@ from deap_transfer.errors import InputError
 from deap_transfer.io.files import StrPath, read_bytes, write_atomically
 
 T = TypeVar("T")
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Documents hold no cycles, and searching their many new lists for some is slow."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,7 @@ class Format:
     def header(self) -> dict[str, Any]:
         return {"format": self.name, "version": self.version}
 
+    @collector_paused()
     def read(self, path: StrPath, build: Callable[[Any], T]) -> T:
         """Read a file, check its header and `build` an object of its data. Errors name the file."""
         content = read_bytes(path, self.max_bytes)
