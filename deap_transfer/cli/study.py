@@ -148,8 +148,7 @@ def _print(results: Results, focus: str | None, page: Path | None, as_json: bool
         if focus or len(results.scenarios) > 1:
             sections.append((title, views.wins(results, measure, method)))
     if results.effort["generations_saved"].notna().any():
-        caution = "generations are the paper's measure, which flatters: see the control"
-        sections.append((f"Training effort saved ({caution})", views.effort_saved(results)))
+        sections.append(("Training effort saved", views.effort_saved(results)))
     for title, view in sections:
         if view.rows:
             say(f"\n{title}. {view.caption}")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from deap_transfer.study.records import Cell
+from deap_transfer.study.records import Outline
 from deap_transfer.study.statistics import (
     ALPHA,
     TESTS,
@@ -87,15 +87,23 @@ def compare(runs: pd.DataFrame, test: str, fixed: Collection[str] | None = None)
     return table
 
 
-def runs_needed_note(cells: Sequence[Cell], test: str = "signed-rank") -> str | None:
+def runs_needed_note(outline: Outline, test: str = "signed-rank") -> str | None:
     """Say so if a study has too few runs for any method to win, and how many it takes."""
-    methods = Counter(cell.scenario for cell in cells)
-    for name, what in (("runs", "runs"), ("full_runs", "full runs")):
-        counts = {cell.scenario: getattr(cell, name) for cell in cells if getattr(cell, name)}
-        tests = sum(methods[scenario] * (methods[scenario] - 1) // 2 for scenario in counts)
+    methods = Counter(cell.scenario for cell in outline.cells)
+    pairs = {scenario: count * (count - 1) // 2 for scenario, count in methods.items()}
+    rules = Counter(cell.scenario for cell in outline.fixed)
+    with_rules = {scenario: count * rules[scenario] for scenario, count in methods.items()}
+    runs = {cell.scenario: cell.runs for cell in outline.cells}
+    full = {cell.scenario: cell.full_runs for cell in outline.cells if cell.full_runs}
+    for win, what, counts, by_scenario in (
+        ("win", "runs", runs, pairs),
+        ("win in final cost", "full runs", full, pairs),
+        ("win over the old solution or a fixed rule", "full runs", full, with_rules),
+    ):
+        tests = sum(by_scenario[scenario] for scenario in counts)
         if tests and (most := max(counts.values())) < (needed := runs_needed(tests, test)):
             correction = f" after Holm's correction for {tests} comparisons" if tests > 1 else ""
-            return f"no win is possible{correction}: that takes {needed} {what}, not {most}"
+            return f"no {win} is possible{correction}: that takes {needed} {what}, not {most}"
     return None
 
 

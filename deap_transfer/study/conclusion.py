@@ -56,7 +56,9 @@ def conclude(results: Any, focus: str | None = None) -> str:
     for other, name in names.items():
         if len(rows := _tests(results, method, other)):
             subject = "It" if sentences else method
-            sentences.append(f"{subject} {_finding(rows, medians, verb, name)}")
+            too_few = _too_few(results, rows, len(results.fixed_comparisons))
+            excuse = ", but the runs are too few to tell" if too_few else ""
+            sentences.append(f"{subject} {_finding(rows, medians, verb, name)}{excuse}")
     return ". ".join(sentences or ["No two methods have finished the same run"]) + "."
 
 
@@ -88,10 +90,15 @@ def _tally(rows: pd.DataFrame) -> tuple[int, int]:
     return outcomes.count("win"), outcomes.count("loss")
 
 
+def _too_few(results: Any, rows: pd.DataFrame, tests: int) -> bool:
+    """Tell whether even a clean sweep would have been a draw, in a family of so many tests."""
+    return not any(_tally(rows)) and rows["runs"].max() < runs_needed(tests, results.test)
+
+
 def _verdict(results: Any, rows: pd.DataFrame) -> str:
     (wins, losses), first = _tally(rows), rows.iloc[0]
     family = (results.comparisons["measure"] == first["measure"]).sum() // 2
-    if not wins and not losses and rows["runs"].max() < runs_needed(family, results.test):
+    if _too_few(results, rows, family):
         return "The runs are too few to tell: "
     kinds = {entry["name"]: entry["method"] for entry in results.definition.get("methods", ())}
     own, other = (kinds.get(name, name).lower() for name in (first["method"], first["against"]))

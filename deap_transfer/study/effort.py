@@ -52,16 +52,16 @@ def measure_effort(generations: pd.DataFrame, baseline: str, test: str) -> pd.Da
             budget = plain_spent.loc[costs.index].iloc[:, -1].mean()
             similar = similar_from(costs.to_numpy(), final.to_numpy(), test)
             if len(costs) < runs_needed(1, test):  # Then no generation can be found to be worse.
-                similar, by_paper, saved = None, math.nan, math.nan
+                similar, fewer, saved = None, math.nan, math.nan
             elif last.name not in meeting or _is_worse(last, final, test):
-                by_paper = saved = 0.0
+                fewer = saved = 0.0
             else:
-                by_paper = 0.0 if similar is None else 1 - similar / plain_costs.shape[1]
+                # A test that finds no difference shows little, so the mean must meet the goal too.
+                used = math.inf if similar is None else max(similar, meeting[0]) + 1
+                fewer = max(0.0, 1 - used / plain_costs.shape[1])
                 saved = 1 - needed / budget
             reaching = int((costs <= goal).any(axis=1).sum())
-            rows.append(
-                (*place, method, len(costs), similar, by_paper, goal, needed, saved, reaching)
-            )
+            rows.append((*place, method, len(costs), similar, fewer, goal, needed, saved, reaching))
     return pd.DataFrame(rows, columns=COLUMNS).astype({"similar_from": "Int64"})
 
 

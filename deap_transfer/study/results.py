@@ -81,7 +81,7 @@ class Results:
     def notes(self) -> list[str]:
         """What the checks of the study found, and whether it has too few runs for any win."""
         outline = self._bundle.outline
-        return [*outline.notes, *filter(None, [runs_needed_note(outline.cells, self.test)])]
+        return [*outline.notes, *filter(None, [runs_needed_note(outline, self.test)])]
 
     @cached_property
     def runs(self) -> pd.DataFrame:

@@ -84,7 +84,7 @@ def run_study(
         runner = _Runner(store, pool, on_progress or (lambda progress: None))
         schedule.revise(runner.is_stored)
         outline = schedule.outline()
-        changes, too_few = _changes(store.cells(), outline.cells), runs_needed_note(outline.cells)
+        changes, too_few = _changes(store.cells(), outline.cells), runs_needed_note(outline)
         for message in filter(None, [*schedule.warnings, changes, too_few]):
             warn(message, stacklevel=2)
         store.save_outline(outline)

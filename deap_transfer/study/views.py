@@ -215,9 +215,9 @@ def effort_in_generations(results: Results) -> View:
     def entry(row: Any) -> Entry:
         if pd.isna(row.similar_from):
             return Entry(NO_VALUE if math.isnan(row.generations_saved) else "never")
-        return Entry(str(row.similar_from), f"{row.generations_saved:.0%}")
+        return Entry(str(row.similar_from), f"{row.generations_saved:.0%} saved")
 
-    caption = "First generation that is statistically similar (share saved)"
+    caption = "First generation that is statistically similar, the paper's measure"
     return _by_scenario(caption, results.effort, "method", results.methods, entry)
 
 

@@ -22,7 +22,7 @@ from tests.study.making import run_counting
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
-pytestmark = pytest.mark.filterwarnings("ignore:A class named", "ignore:no win is possible")
+pytestmark = pytest.mark.filterwarnings("ignore:A class named", "ignore:no win")
 
 
 def counting(goal, weights=(-1.0,), parts=1):

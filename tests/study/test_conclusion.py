@@ -52,3 +52,10 @@ def test_the_runs_that_a_win_is_said_to_take_are_those_that_it_takes(runs):
     assert ("win" in set(results.comparisons.outcome_holm)) == (runs == 9)
     note = "no win is possible after Holm's correction for 12 comparisons: that takes 9 runs, not 8"
     assert results.notes == ([note] if runs == 8 else [])
+
+
+def test_too_few_runs_for_the_fixed_rules_alone_are_named():
+    results = results_of({"one": {"none": ending(100, 6), "new": ending(80, 6)}}, fixed={"r": 500})
+    assert results.conclusion.startswith("Transfer helps")
+    assert results.conclusion.endswith("but the runs are too few to tell.")
+    assert results.notes[0].endswith("for 2 comparisons: that takes 7 full runs, not 6")

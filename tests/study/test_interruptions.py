@@ -17,6 +17,7 @@ from deap_transfer.study import run_study, workers
 from tests.study.making import tables, toy_study, wait_for
 
 psutil = pytest.importorskip("psutil")
+pytestmark = pytest.mark.filterwarnings("ignore:no win")
 
 
 @pytest.fixture

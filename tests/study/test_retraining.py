@@ -7,7 +7,7 @@ from deap_transfer.study.seeding import run_seed
 from tests.study import toy
 from tests.study.making import run_counting, toy_study
 
-pytestmark = pytest.mark.filterwarnings("ignore:no win is possible")
+pytestmark = pytest.mark.filterwarnings("ignore:no win")
 
 
 def test_a_method_with_a_budget_is_retrain(tmp_path):

@@ -16,7 +16,7 @@ from deap_transfer.study.seeding import run_seed, seeded_run
 from tests.study import toy
 from tests.study.making import SETTINGS, run_counting, tables, toy_study
 
-pytestmark = pytest.mark.filterwarnings("ignore:no win is possible")
+pytestmark = pytest.mark.filterwarnings("ignore:no win")
 
 
 def test_a_run_equals_training_by_hand_with_the_same_seed_for_each_method(unbroken):

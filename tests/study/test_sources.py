@@ -15,7 +15,7 @@ from deap_transfer.study.seeding import run_seed
 from tests.study import toy
 from tests.study.making import SETTINGS, run_counting, toy_study
 
-pytestmark = pytest.mark.filterwarnings("ignore:no win is possible")
+pytestmark = pytest.mark.filterwarnings("ignore:no win")
 
 
 def line(name="x", slope=2):

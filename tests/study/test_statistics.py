@@ -157,6 +157,11 @@ def test_no_saving_is_claimed_for_a_worse_end_or_from_too_few_runs():
     assert (effort.similar_from, effort.simulations) == (0, 100)
     assert (effort.generations_saved, effort.simulations_saved) == (0, 0)
 
+    # So noisy that no generation is significantly worse than the last.
+    noisy = [[10 + 9 * (-1) ** run, 10 + 9 * (-1) ** run, 9, 9] for run in range(8)]
+    effort = results_of({"one": {"plain": noisy, "new": noisy}}).effort
+    assert (list(effort.similar_from), list(effort.generations_saved)) == ([0, 0], [0.25, 0.25])
+
     few = results_of({"one": {"plain": plain[1:], "new": overfitted[1:]}}).effort
     assert few[["similar_from", "generations_saved", "simulations_saved"]].isna().all(axis=None)
 
@@ -177,7 +182,7 @@ def test_effort_saved_by_hand():
     }
     effort = results_of({"one": methods}).effort.set_index("method")
     assert effort.similar_from.fillna(-1).tolist() == [6, 4, -1]
-    assert effort.generations_saved.tolist() == pytest.approx([0.4, 0.6, 0])
+    assert effort.generations_saved.tolist() == pytest.approx([0, 0.5, 0])
     assert effort.goal.tolist() == [27, 27, 27]
     assert effort.simulations.fillna(-1).tolist() == [1000, 200, -1]
     assert effort.simulations_saved.tolist() == pytest.approx([0, 0.8, 0])
