@@ -39,7 +39,7 @@ def prune(
             return False
         for check, price in checks:
             budget -= price
-            if not np.allclose(check([candidate]), uncut(check), rtol=1e-9, atol=0):
+            if not np.allclose(check([candidate]), uncut(check), rtol=1e-9, atol=1e-20):
                 return False
         return True
 

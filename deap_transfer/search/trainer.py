@@ -40,12 +40,15 @@ from deap_transfer.trees.randomness import seeded
 Row = dict[str, Any]
 
 
-class Start(NamedTuple):
-    """What generation 0 is seeded from."""
+class Setup(NamedTuple):
+    """The arguments of `train` and `retrain` that are not `Settings`."""
 
-    sources: Sequence[Any] = ()  # transfer methods and, for `retrain`, archives
+    seed: int
+    sources: Sequence[Any]  # transfer methods and, for `retrain`, archives
+    rename: Mapping[str, str] | None
+    toolbox: base.Toolbox | None
+    workers: int | None
     fraction: float | None = None
-    rename: Mapping[str, str] | None = None
 
 
 class Trainer:
@@ -53,26 +56,18 @@ class Trainer:
 
     clone = staticmethod(lambda elite: elite)  # the archive has its own copy of each generation
 
-    def __init__(
-        self,
-        problem: Problem,
-        settings: Settings,
-        seed: int,
-        start: Start,
-        toolbox: base.Toolbox | None,
-        workers: int | None,
-    ) -> None:
-        require_count("the seed", seed, least=0)
-        if problem.negated is None and any(map(_was_maximised, start.sources)):
+    def __init__(self, problem: Problem, settings: Settings, setup: Setup) -> None:
+        require_count("the seed", setup.seed, least=0)
+        if problem.negated is None and any(map(_was_maximised, setup.sources)):
             raise InputError(
                 "the source run maximised its fitness; say whether this one does too, "
                 "with Problem.from_evaluator(..., maximise=True) or maximise=False"
             )
-        self.problem, self.settings, self.seed = problem, settings, int(seed)
-        self.start, self.toolbox, self.operators = start, toolbox, identity.operators(toolbox)
+        self.problem, self.settings, self.seed = problem, settings, int(setup.seed)
+        self.setup, self.operators = setup, identity.operators(setup.toolbox)
         self.container = Maximising if problem.negated else Individual
-        self.score = Scorer(problem, choose_map(toolbox, workers))
-        self.breeder = Breeder(random_subtrees(problem.pset), settings, toolbox)
+        self.score = Scorer(problem, choose_map(setup.toolbox, setup.workers))
+        self.breeder = Breeder(random_subtrees(problem.pset), settings, setup.toolbox)
         self.archive = Archive(problem.pset, keep=settings.keep)
         self.logbook = tools.Logbook()
         self.logbook.header = ["gen", "evaluations", "best", "mean", "size"]
@@ -116,7 +111,7 @@ class Trainer:
         if identify:
             # Screening takes evaluations, so a resumed run cannot repeat it.
             repeatable = self.population if self.score.evaluations == screened else self._dry_run()
-            self.origin = identity.origin(self.start.sources, repeatable)
+            self.origin = identity.origin(self.setup.sources, repeatable)
 
     def _dry_run(self) -> list[Individual]:
         """Make generation 0 with a stand-in for the evaluator, and leave no trace of it."""
@@ -128,13 +123,13 @@ class Trainer:
         new_tree = self.tree_maker()
         population = init_population(
             self.container,
-            next(iter(self.start.sources), None),
+            next(iter(self.setup.sources), None),
             self.problem.pset,
             self.settings.population,
             fallback=new_tree,
-            fraction=self.start.fraction,
+            fraction=self.setup.fraction,
             max_height=self.settings.max_height,
-            rename=self.start.rename,
+            rename=self.setup.rename,
             evaluate_batch=screen,  # type: ignore[arg-type]
         )
         if (most := self.settings.max_size) is None:
@@ -142,7 +137,8 @@ class Trainer:
         return [each if len(each) <= most else self.container(new_tree()) for each in population]
 
     def tree_maker(self) -> Callable[[], list[Any]]:
-        return initial_trees(self.problem.pset, self.settings, getattr(self.toolbox, "expr", None))
+        expr = getattr(self.setup.toolbox, "expr", None)
+        return initial_trees(self.problem.pset, self.settings, expr)
 
     def screen(self, trees: Trees) -> np.ndarray:
         costs = self.score(
@@ -192,7 +188,7 @@ class Trainer:
         if self.problem.finish is None:
             return tree
         finished = self.container(self.problem.finish(tree))
-        set_costs([finished], [cost_of(tree)])
+        finished.fitness.wvalues = tree.fitness.wvalues
         return finished
 
     def test_cost(self, tree: gp.PrimitiveTree) -> float | None:
@@ -225,7 +221,7 @@ class Trainer:
             identity.require_same_recipe(self.recipe(), state.recipe)
             if len(state.log) > self.settings.generations:
                 raise InputError(f"the checkpoint's run is already {len(state.log)} generations")
-            identity.require_same_origin(self.start.sources, self._dry_run, state.origin)
+            identity.require_same_origin(self.setup.sources, self._dry_run, state.origin)
             self.restore(state)
             identity.require_same_problem(self.problem, self.champions[0], self.seed, state.probe)
         except InputError as error:

@@ -14,7 +14,7 @@ from deap_transfer.search.problem import Problem, require_problem
 from deap_transfer.search.result import Result as Result
 from deap_transfer.search.settings import Settings
 from deap_transfer.search.trainer import Row as Row
-from deap_transfer.search.trainer import Start
+from deap_transfer.search.trainer import Setup
 from deap_transfer.search.trainer import Trainer as Trainer
 
 
@@ -64,5 +64,5 @@ def train(
     settings = (settings or Settings()).replace(**changes)
     if not problem.noisy:
         settings = settings.replace(samples=1)
-    start = Start([] if transfer is None else [transfer], fraction, rename)
-    return Trainer(problem, settings, seed, start, toolbox, workers).run(on_generation, checkpoint)
+    setup = Setup(seed, [] if transfer is None else [transfer], rename, toolbox, workers, fraction)
+    return Trainer(problem, settings, setup).run(on_generation, checkpoint)

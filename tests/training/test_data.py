@@ -175,6 +175,13 @@ def test_bad_data_is_named(changes, message):
         dt.Problem.from_data(**{"pset": PSET, "X": X, "y": Y} | changes)
 
 
+def test_the_old_tree_scaled_anew_competes_with_overfitted_ones():
+    y = 5 * Y + 100 + np.random.default_rng(0).normal(size=60)
+    problem = dt.Problem.from_data(PSET, X[:15], y[:15], scale=True, validation=(X[15:], y[15:]))
+    result = dt.retrain(problem, archive_of(PSET, "add(mul(a, b), a)"), budget=500)
+    assert str(gp.PrimitiveTree(result.best[3:-1])) == "add(mul(a, b), a)"
+
+
 def test_a_search_on_few_rows_shuns_a_pole_between_them():
     table = np.column_stack([np.r_[-2:-1:9j, 1:2:9j], np.ones(18)])
     problem = dt.Problem.from_data(PSET, table, 1 / table[:, 0])

@@ -13,7 +13,7 @@ from deap_transfer.search.retraining import sources
 from deap_transfer.search.retraining.final import Retrainer
 from deap_transfer.search.retraining.schedule import DEFAULT_BUDGET, check_budget
 from deap_transfer.search.settings import Settings
-from deap_transfer.search.trainer import Row, Start
+from deap_transfer.search.trainer import Row, Setup
 
 __all__ = ["retrain"]
 
@@ -69,8 +69,8 @@ def retrain(
         stall=stall,
         keep=keep,
     )
-    start = Start(sources.listed(source), rename=rename)
+    setup = Setup(seed, sources.listed(source), rename, toolbox, workers)
     if toolbox is None and not rename:  # which are written for the problem's own set
-        problem = sources.with_their_types(problem, start.sources)
-    retrainer = Retrainer(problem, settings, seed, start, toolbox, workers, budget)
+        problem = sources.with_their_types(problem, setup.sources)
+    retrainer = Retrainer(problem, settings, setup, budget)
     return retrainer.run(on_generation, checkpoint)

@@ -6,10 +6,9 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-from deap import base
 
 from deap_transfer.archive import Archive
-from deap_transfer.errors import InputError
+from deap_transfer.errors import InputError, require_count
 from deap_transfer.search.checkpoint import State
 from deap_transfer.search.individuals import cost_of, digest, set_costs
 from deap_transfer.search.problem import CaseCosts, Problem, Stream, sample_stream
@@ -18,7 +17,7 @@ from deap_transfer.search.retraining import sources, statistics
 from deap_transfer.search.retraining.halving import Round, summable
 from deap_transfer.search.retraining.loop import BudgetedSearch
 from deap_transfer.search.settings import MAX_HEIGHT, Settings, Stop
-from deap_transfer.search.trainer import Start
+from deap_transfer.search.trainer import Setup
 
 # By how many standard errors a new tree must beat the old one. A leader on noisy costs has met
 # many fresh samples and is seldom worse; a leader on a few rows is often overfitted.
@@ -31,21 +30,13 @@ _LEAST_FOR_PRUNING = 48  # evaluations; fewer could not check one cut
 class Retrainer(BudgetedSearch):
     """The search, and the choice of its result."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        settings: Settings,
-        seed: int,
-        start: Start,
-        toolbox: base.Toolbox | None,
-        workers: int | None,
-        budget: int,
-    ) -> None:
-        self.whole = problem
+    def __init__(self, problem: Problem, settings: Settings, setup: Setup, budget: int) -> None:
+        require_count("the seed", setup.seed, least=0)
+        self.whole = problem  # `self.problem` may leave out validation data
         self.validate: CaseCosts | None = None
         if problem.hold_out is not None and not problem.noisy:
-            problem, self.validate = problem.hold_out(sample_stream(Stream.VALIDATION, seed))
-        super().__init__(problem, settings, seed, start, toolbox, workers, budget)
+            problem, self.validate = problem.hold_out(sample_stream(Stream.VALIDATION, setup.seed))
+        super().__init__(problem, settings, setup, budget)
         if not problem.noisy and (self.validate or problem.behaviour):
             self.reserve = self.schedule.offspring // 2
         self.old: Any = None
@@ -70,7 +61,7 @@ class Retrainer(BudgetedSearch):
     def _find_old(self, population: list[Any]) -> None:
         """Of several champions, the old tree is the one that does best on the new problem."""
         most = self.schedule.survivors
-        found = sources.champions(self.start.sources, self.problem, self.start.rename, most)
+        found = sources.champions(self.setup.sources, self.problem, self.setup.rename, most)
         if not (champions := list(map(self.container, found))):
             return
         if self.problem.noisy:
@@ -134,7 +125,10 @@ class Retrainer(BudgetedSearch):
         else:
             # Early champions are less overfitted than the last.
             picks = np.linspace(len(self.champions) - 1, 0, _VALIDATED).round().astype(int)
-            trees = list({digest(t): t for t in (self.champions[i] for i in picks)}.values())
+            trees = [self.champions[index] for index in picks]
+            if self.problem.finish is not None:  # the old tree may need only to be scaled anew
+                trees += [tree.copied() for tree in old]
+            trees = list({digest(tree): tree for tree in trees}.values())
             costs = summable(self.validate([*map(self.finished, trees), *old]))
             self.score.evaluations += len(costs)
         margin = _MARGIN_ON_DATA if costs.shape[1] > 1 else 1.0  # on one case, any lead is 1

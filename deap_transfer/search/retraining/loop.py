@@ -9,7 +9,6 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from deap import base
 
 from deap_transfer.archive import Target
 from deap_transfer.errors import InputError
@@ -21,7 +20,7 @@ from deap_transfer.search.retraining.halving import Round, price, race, summable
 from deap_transfer.search.retraining.novelty import Novelty
 from deap_transfer.search.retraining.schedule import MIN_BUDGET, make_schedule
 from deap_transfer.search.settings import Settings
-from deap_transfer.search.trainer import Start, Trainer
+from deap_transfer.search.trainer import Setup, Trainer
 
 _SEEDED_SHARE = 0.75  # of generation 0; the random rest is what survives a useless source
 _SCREENING_SHARE = 0.25  # of the budget, at most
@@ -36,16 +35,7 @@ class BudgetedSearch(Trainer):
     mean cost as it was measured.
     """
 
-    def __init__(
-        self,
-        problem: Problem,
-        settings: Settings,
-        seed: int,
-        start: Start,
-        toolbox: base.Toolbox | None,
-        workers: int | None,
-        budget: int,
-    ) -> None:
+    def __init__(self, problem: Problem, settings: Settings, setup: Setup, budget: int) -> None:
         if problem.behaviour_cost > budget - MIN_BUDGET / 2:
             raise InputError(f"the budget must be at least {problem.behaviour_cost + MIN_BUDGET}")
         self.schedule = schedule = make_schedule(budget - problem.behaviour_cost, problem.noisy)
@@ -54,7 +44,7 @@ class BudgetedSearch(Trainer):
             generations=schedule.generations,
             elites=schedule.survivors,
         )
-        super().__init__(problem, settings, seed, start, toolbox, workers)
+        super().__init__(problem, settings, setup)
         self.budget, self.reserve = budget, schedule.reserve
         self.score.evaluations = problem.behaviour_cost
         self.novelty, self.screening_samples = Novelty(problem), schedule.first[0].samples
@@ -92,11 +82,11 @@ class BudgetedSearch(Trainer):
         target = Target(
             self.problem.pset,
             max_height=self.settings.max_height,
-            rename=self.start.rename,
+            rename=self.setup.rename,
             evaluate=evaluate,
             weights=self.container.fitness_class.weights,
         )
-        trees = sources.seeds(self.start.sources, target, self._seeded_places)
+        trees = sources.seeds(self.setup.sources, target, self._seeded_places)
         target.report()
         return [self.container(t) for t in trees if len(t) <= (self.settings.max_size or len(t))]
 
