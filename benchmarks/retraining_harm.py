@@ -1,6 +1,6 @@
 """`retrain` on 25 new rows, beside keeping the old tree and beside retraining with no validation.
 
-    python benchmarks/retraining_harm.py                 # the judged tables; about 5 minutes
+    python benchmarks/retraining_harm.py                 # the judged tables; about 3 minutes
     python benchmarks/retraining_harm.py --development   # those that settings were chosen on
 
 The old tree is trained on 200 rows. The new rows are from the same distribution, or from one that
@@ -19,7 +19,7 @@ from sklearn import datasets
 from sklearn.preprocessing import scale
 
 import deap_transfer as dt
-from deap_transfer.cli.common import print_table
+from deap_transfer.cli.common import note, print_table
 from deap_transfer.kernel import arithmetic_set
 
 SOURCE_ROWS, NEW_ROWS = 200, 25
@@ -56,7 +56,7 @@ def changes(table: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def errors(draw: Callable[..., Table], seed: int, budget: int) -> dict[str, list[float]]:
-    """Return the test errors of the old tree, of `retrain`, and of `retrain` unguarded."""
+    """Return the test errors of the old tree and of `retrain`; if unchanged, also unvalidated."""
     table, y = draw(np.random.default_rng(seed))
     pset = arithmetic_set("model", [f"x{n}" for n in range(table.shape[1])])
     source = dt.Problem.from_data(pset, table[:SOURCE_ROWS], y[:SOURCE_ROWS])
@@ -68,8 +68,10 @@ def errors(draw: Callable[..., Table], seed: int, budget: int) -> dict[str, list
             dt.Problem.from_data, pset, table[new], wanted[new], test=(table[test], wanted[test])
         )
         guarded = dt.retrain(problem(), archive, budget=budget, seed=seed)
-        unguarded = dt.retrain(problem(validation=0), archive, budget=budget, seed=seed)
-        found[change] = [guarded.old_test_cost, guarded.test_cost, unguarded.test_cost]
+        found[change] = [guarded.old_test_cost, guarded.test_cost]
+        if change == "none":
+            unguarded = dt.retrain(problem(validation=0), archive, budget=budget, seed=seed)
+            found[change].append(unguarded.test_cost)
     return found
 
 
@@ -77,16 +79,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--development", action="store_true")
     parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--budget", type=int, default=2_560)
+    parser.add_argument("--budget", type=int, default=1_500)
     arguments = parser.parse_args()
     rows = []
     for name, draw in (DEVELOPMENT if arguments.development else JUDGED).items():
         runs = [errors(draw, seed, arguments.budget) for seed in range(arguments.runs)]
         for change in runs[0]:
-            old, ours, unguarded = np.transpose([run[change] for run in runs])
+            old, ours, *unguarded = np.transpose([run[change] for run in runs])
             p = stats.wilcoxon(ours, old).pvalue if (ours != old).any() else 1
-            ratios = [f"{np.mean(each / old):.3f}" for each in (ours, unguarded)]
+            ratios = [*(f"{np.mean(each / old):.4g}" for each in (ours, *unguarded)), ""][:2]
             rows.append([name, change, f"{old.mean():.3f}", *ratios, sum(ours == old), f"{p:.4f}"])
+            note(", ".join(map(str, rows[-1])))
     print_table(["data", "change", "old", "retrain", "no validation", "kept old", "p"], rows)
 
 
