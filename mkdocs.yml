@@ -28,7 +28,7 @@ plugins:
 nav:
   - Start: index.md
   - Your own DEAP run: [transfer.md, methods.md, training.md, retraining.md, libraries.md]
-  - Arc routing: [routing.md, routing-streets.md, routing-dispatcher.md, routing-model.md, routing-files.md]
+  - Arc routing: [routing.md, routing-plans.md, routing-streets.md, routing-dispatcher.md, routing-model.md, routing-files.md]
   - Bin packing: binpacking.md
   - Experiments: [runs.md, studies.md, paper.md, performance.md]
   - Reference:

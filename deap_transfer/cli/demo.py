@@ -25,6 +25,7 @@ Figures = dict[str, Any]
 
 _PLOT = "convergence.png"
 _LABELS = {"scratch": "From scratch", "ppt": "With PPT"}
+_PLANS = {"fixed_plan": "Fixed plan (PyVRP)", "plan": "Plan with a tree (ucarp plan)"}
 _RETRAIN_SHARE = 4  # retrain gets a quarter of the simulations that the others spend
 
 _VEHICLES = typer.Option(
@@ -76,6 +77,8 @@ def demo(
         "target_vehicles": after,
     }
     figures |= _compare(target, target_settings, Archive.load(folder.archive), old, seeds)
+    note("Planning routes, with PyVRP alone and for the uncertainty.")
+    figures |= _plans(network, after, seed, min(1.0, population / Settings.population), threads)
     figures |= {"folder": folder.path, "archive": folder.archive, "plot": folder.path / _PLOT}
     _plot(figures)
     if as_json:
@@ -113,6 +116,23 @@ def _compare(target: Any, settings: Settings, archive: Archive, old: str, seeds:
     }
 
 
+def _plans(network: Any, fleet: int, seed: int, effort: float, threads: int | None) -> Figures:
+    """Test what a planner would do instead. A network that is too large for that gives nothing."""
+    from deap_transfer import ucarp
+    from deap_transfer.ucarp.planning.policy import MAX_TASKS
+
+    if network.n_tasks > MAX_TASKS:
+        return {}
+    options: dict[str, Any] = {"seed": seed, "effort": effort, "threads": threads}
+    plans = [make(network, fleet, **options) for make in (ucarp.fixed_plan, ucarp.plan)]
+    costs = ucarp.evaluate(network, plans, ucarp.held_out_samples(network), fleet, threads=threads)
+    return {name: {"test_cost": row.mean()} for name, row in zip(_PLANS, costs, strict=True)}
+
+
+def _planned(figures: Figures) -> dict[str, float]:
+    return {label: figures[name]["test_cost"] for name, label in _PLANS.items() if name in figures}
+
+
 def _without_retraining(figures: Figures) -> dict[str, float]:
     return {
         f"Best classic rule ({figures['best_rule']['name']})": figures["best_rule"]["test_cost"],
@@ -126,7 +146,7 @@ def _plot(figures: Figures) -> None:
     budget, costs = figures["retrain"].values()
     lines = _without_retraining(figures) | {f"retrain, {budget:,} simulations": costs.mean()}
     curves = {label: figures[way]["test_costs"] for way, label in _LABELS.items()}
-    ax = plot_convergence(curves, baselines=lines)
+    ax = plot_convergence(curves, baselines=lines | _planned(figures))
     title = "{instance}, from {source_vehicles} vehicles to {target_vehicles}".format(**figures)
     ax.set_title(title, loc="left", parse_math=False)
     ax.set_ylabel(f"Test cost (mean and range of {counted(len(costs), 'seed')})")
@@ -141,6 +161,7 @@ def _print_table(figures: Figures, per_generation: int) -> None:
         rows.append([f"{_LABELS[way]}, generation {gen}", f"{spent:,}", _mean_and_sd(costs)])
     budget, costs = figures["retrain"].values()
     rows.append(["With retrain", f"{budget:,}", _mean_and_sd(costs)])
+    rows += [[label, "", f"{cost:,.1f}"] for label, cost in _planned(figures).items()]
     fleet, folder = figures["target_vehicles"], figures["folder"]
     say(f"\nTest cost on {figures['instance']} with {counted(fleet, 'vehicle')}; lower is better.")
     say(f"Retraining: the mean of {counted(runs, 'seed')}{' (and their SD)' * (runs > 1)}.\n")

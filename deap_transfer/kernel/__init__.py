@@ -4,7 +4,7 @@
 """
 
 from deap_transfer.kernel.functions import FUNCTIONS, arithmetic_set, foreign_symbols
-from deap_transfer.kernel.jit import inline, jit
+from deap_transfer.kernel.jit import inline, jit, routine
 from deap_transfer.kernel.language import Forest, Language, Varies
 from deap_transfer.kernel.program import (
     Program,

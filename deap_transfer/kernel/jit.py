@@ -22,6 +22,11 @@ def jit(function: Callable[..., Any]) -> Any:
         return numba.njit(_nrt=True, **_OPTIONS)(function)
 
 
+def routine(function: Callable[..., Any]) -> Any:
+    """Like `inline`, for a long step with several callers, whose copies are slow to compile."""
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a step of an inner loop, for other compiled functions to inline.
 

@@ -71,6 +71,8 @@ class Run:
         domain = domain_in(folder, kind)
 
         def build(data: dict[str, Any]) -> Run:
+            if data.get("command") == "plan":
+                raise InputError("this is a finished plan; go on from it with ucarp plan --from")
             for name, type_ in (_JOB_OPTIONS | {"sources": list[Path]}).items():
                 data |= validate(dict[str, type_], {name: data.get(name)})  # type: ignore[valid-type]
             return cls(domain, job_of(data, domain.settings()), data["sources"])

@@ -10,6 +10,8 @@ from deap_transfer.ucarp.model.generator import generate_town
 from deap_transfer.ucarp.model.instance import Edge, Instance
 from deap_transfer.ucarp.model.routes import Route, Routes
 from deap_transfer.ucarp.model.samples import Sample, Samples
+from deap_transfer.ucarp.planner import fixed_plan, plan
+from deap_transfer.ucarp.planning.policy import Plan
 from deap_transfer.ucarp.policies.formulas import to_formula, to_python
 from deap_transfer.ucarp.policies.primitives import primitive_set
 from deap_transfer.ucarp.policies.rules import RULES
@@ -23,16 +25,19 @@ __all__ = [
     "Dispatcher",
     "Edge",
     "Instance",
+    "Plan",
     "Route",
     "Routes",
     "Sample",
     "Samples",
     "evaluate",
+    "fixed_plan",
     "from_networkx",
     "generate_town",
     "held_out_samples",
     "library",
     "load_instance",
+    "plan",
     "primitive_set",
     "problem",
     "read_days",

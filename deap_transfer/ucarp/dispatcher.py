@@ -153,9 +153,7 @@ class Dispatcher:
 
     def lost(self, vehicle: int) -> None:
         """Report that the vehicle is out for the day. Another will take its task."""
-        ours = self._vehicle(vehicle)
-        self._fleet.release(ours)
-        self._fleet.vehicles.remove(ours)
+        self._fleet.lose(self._vehicle(vehicle))
 
     def added(self, street: Street, demand: float | None = None) -> None:
         """Make a task of a street of the network. One that was a task before needs no `demand`."""

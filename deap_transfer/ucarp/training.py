@@ -22,6 +22,7 @@ from deap_transfer.ucarp.model.checks import checked_samples
 from deap_transfer.ucarp.model.instance import UNCERTAINTY, Instance
 from deap_transfer.ucarp.model.objective import Objective
 from deap_transfer.ucarp.model.samples import Samples
+from deap_transfer.ucarp.planning.fixed import Brief
 from deap_transfer.ucarp.policies.dimensions import unit_free_set
 from deap_transfer.ucarp.policies.primitives import LANGUAGE, primitive_set
 from deap_transfer.ucarp.policies.rules import RULES
@@ -94,6 +95,16 @@ class _Scorer:
 
     def test_cost(self, expression: Any) -> float:
         return self.test_costs([expression]).item()
+
+    def fixed_plan_cost(self) -> float:
+        """The test cost of `fixed_plan`, made for each scenario."""
+        goal, costs = self._goal, []
+        for scenario, scale in zip(self._scenarios, self._scales, strict=True):
+            instance, fleet = scenario.instance, scenario.fleet
+            plan = Brief(instance, fleet, goal, scenario.days, threads=1).fixed_plan()
+            found = plan.outcomes(instance, scenario.test_days, fleet, goal.shift, 1)
+            costs.append(goal.of(found).mean() / scale)
+        return float(np.mean(costs))
 
     @cached_property
     def _situations(self) -> np.ndarray:
@@ -185,8 +196,9 @@ def problem(
     goal = Objective(objective, shift, overtime_price)
     routing, usual = (_Scorer(scenarios, goal, each, threads) for each in (pset, LANGUAGE.pset))
     rules = {name: partial(usual.test_cost, rule) for name, rule in RULES.items()}
+    fixed: dict[str, Any] = {**rules, "fixed-plan": usual.fixed_plan_cost}
     decisions = partial(watch, scenarios)
-    basic = Problem(pset, routing.costs, routing.test_costs, baselines=rules, watch=decisions)
+    basic = Problem(pset, routing.costs, routing.test_costs, baselines=fixed, watch=decisions)
     if not routing.is_compiled:
         return basic
     days_run = len(REFERENCE_RULES)

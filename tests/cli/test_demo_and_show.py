@@ -34,6 +34,8 @@ def test_the_demo_reports_real_runs_and_overwrites_nothing():
         ucarp.problem("town", 4), dt.Archive.load(figures["archive"]), budget=500, seed=2
     )
     assert figures["retrain"]["test_costs"][1] == retrained.test_cost
+    assert figures["plan"]["test_cost"] < figures["fixed_plan"]["test_cost"] < old
+    assert f"{figures['fixed_plan']['test_cost']:,.1f}" in shown
     assert "already holds" in run("demo", *QUICK, "--out", "runs/demo").error
 
 

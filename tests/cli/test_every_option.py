@@ -57,11 +57,17 @@ CHANGES = {
         ],
         "--stall 1, --rename SPACE=LEFT",
     ),
+    "ucarp plan village.dat --effort 0.01": (
+        f"--vehicles 3, --depot 2, --capacity 99, {_UNCERTAINTY}, --out new, --seed 1, --json, "
+        "--effort 0.2, --shift 9, --shift 9 --overtime-price 9, --objective makespan"
+    ),
+    "ucarp plan town --effort 0.01": "--from plan-v1.json",
+    "ucarp plan village.csv --capacity 10 --effort 0.01": _VILLAGE,
     "ucarp evaluate town nearest --samples 2 --routes r.csv": (
         f"{_NETWORK}, {_UNCERTAINTY}, --samples 3, --seed 1, --routes r.json, --plot r.svg, "
         f"--routes-of ps1, --day 2, --json, {_SHIFTS}"
     ),
-    "ucarp evaluate village.csv --capacity 10": _VILLAGE,
+    "ucarp evaluate village.csv nearest --capacity 10": _VILLAGE,
     "ucarp dispatch village.csv nearest --capacity 10": (
         "--vehicles 3, --depot Mill, --capacity 5, --demand-per-length 1, --state day.json"
     ),
@@ -98,6 +104,7 @@ REFUSED = {
     "ucarp train town": "--method ppt, --method-option seed=1, --fraction 1",
     "ucarp train village.csv --capacity 10 --days village-days.csv": _UNCERTAINTY,
     "ucarp retrain village.csv --capacity 10 --days village-days.csv": _UNCERTAINTY,
+    "ucarp plan village.csv --capacity 10 --days village-days.csv": _UNCERTAINTY,
     "ucarp retrain --from routing": "--demand-per-length 1",
     "ucarp evaluate routing": "--demand-per-length 1",
     "library add a.json library.json": "--name old, --trees 1",
@@ -117,6 +124,7 @@ def outcome(line, folder, monkeypatch):
     monkeypatch.chdir(shutil.copytree(SAMPLES, folder))
     shutil.copy(Path(__file__).parents[1] / "ucarp/samples/village.dat", folder)
     shutil.copy(Path(__file__).parents[1] / "core/samples/library-v1.json", "library.json")
+    shutil.copy(Path(__file__).parents[1] / "ucarp/samples/plan-v1.json", folder)
     sizes = (f"{3 + n * n % 11},{2 + n * 7 % 9}\n" for n in range(60))
     Path("items.csv").write_text("size,other\n" + "".join(sizes))
     dice = json.loads(Path("apprentice.json").read_text())

@@ -29,14 +29,17 @@ def test_every_way_to_name_a_policy():
     assert [policy["costs"] for policy in scored["policies"]] == expected.tolist()
 
 
-def test_the_table_lists_the_rules_by_default():
+def test_the_table_lists_the_rules_and_the_fixed_plan_by_default():
     lines = evaluate("town").out.splitlines()
     town = ucarp.load_instance("town")
     means = ucarp.evaluate(town, ucarp.RULES, ucarp.held_out_samples(town)).mean(axis=1)
     assert lines[0] == "town, 5 vehicles, 500 days"
-    assert [line.split()[:2] for line in lines[5:]] == [
+    assert [line.split()[:2] for line in lines[5:-1]] == [
         [name, f"{mean:,.2f}"] for name, mean in zip(ucarp.RULES, means, strict=True)
     ]
+    name, mean = lines[-1].split()[:2]
+    assert name == "fixed-plan"
+    assert float(mean.replace(",", "")) < 0.9 * means.min()
 
 
 def test_batches_give_the_same_costs(monkeypatch):

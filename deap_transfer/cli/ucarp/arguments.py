@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,12 +13,13 @@ from deap_transfer.io.files import read_text
 from deap_transfer.runs.folder import RunFolder
 
 if TYPE_CHECKING:
-    from deap_transfer.ucarp import Instance
+    from deap_transfer.ucarp import Instance, Plan
 
 INSTANCE_HELP = (
     "A file (CSV, GraphML, CARP), a built-in network (town, city) or a benchmark (gdb1)."
 )
 POLICY_HELP = "An expression, a rule (nearest, ps1 to ps5), a run's folder, or a file."
+FIXED_PLAN = "fixed-plan"
 _MAX_POLICY_BYTES = 2**20
 NETWORK, UNCERTAINTY, SHIFTS = "Network", "Uncertainty", "Shifts"
 
@@ -63,9 +64,10 @@ COST_SD = typer.Option(help="The same for the cost of driving a road.", rich_hel
 CLOSURES = typer.Option(help="The chance that a road is closed.", rich_help_panel=UNCERTAINTY)
 
 
-def read_policy(text: str) -> str:
-    """Return the checked expression that a policy argument stands for."""
+def read_policy(text: str) -> str | Plan:
+    """Return the checked expression, or the plan, that a policy argument stands for."""
     from deap_transfer import Archive, parse
+    from deap_transfer.ucarp.planning.policy import Plan, is_plan_file
     from deap_transfer.ucarp.policies.primitives import LANGUAGE, TERMINALS
     from deap_transfer.ucarp.policies.rules import RULES
 
@@ -75,9 +77,11 @@ def read_policy(text: str) -> str:
     if name.lower() in RULES and not run.exists():
         return RULES[name.lower()]
     if is_folder:
-        file = run.finished(run.policy)
+        file = run.policy_json if is_plan_file(run.policy_json) else run.finished(run.policy)
     elif is_file:
         file = Path(text)
+    if file and is_plan_file(file):
+        return Plan.load(file)
     if file and file.suffix.lower() in (".json", ".gz"):
         expression = str(Archive.load(file).final.at_rank(0))
     else:
@@ -91,6 +95,15 @@ def read_policy(text: str) -> str:
                 f"or a terminal ({', '.join(TERMINALS)})"
             ) from None
         raise InputError(str(error), file) from None
+
+
+def policy_on(network: Instance, text: str, **options: Any) -> str | Plan:
+    """`read_policy`, which can also make the fixed plan. The `options` are for that."""
+    from deap_transfer.ucarp import fixed_plan
+
+    if text.strip().lower() != FIXED_PLAN or RunFolder(Path(text)).exists():
+        return read_policy(text)
+    return fixed_plan(network, **options)
 
 
 def counted(number: int, noun: str) -> str:

@@ -20,7 +20,7 @@ from deap_transfer.cli.ucarp.arguments import (
     FleetOption,
     PerLengthOption,
     counted,
-    read_policy,
+    policy_on,
 )
 from deap_transfer.cli.ucarp.train import read_network
 from deap_transfer.errors import InputError
@@ -65,7 +65,7 @@ def dispatch(
     )
     if not (policy or run):
         raise InputError("name a policy after the instance, such as a run's folder or ps1")
-    dispatcher = ucarp.Dispatcher(network, read_policy(policy or instance))
+    dispatcher = ucarp.Dispatcher(network, policy_on(network, policy or instance))
     if state and state.exists():
         dispatcher.restore(state)
     status = dispatcher.status()

@@ -25,6 +25,7 @@ from deap_transfer.cli.ucarp.arguments import (
     CLOSURES,
     COST_SD,
     DEMAND_SD,
+    FIXED_PLAN,
     INSTANCE_HELP,
     POLICY_HELP,
     UNCERTAINTY,
@@ -36,23 +37,26 @@ from deap_transfer.cli.ucarp.arguments import (
     ShiftOption,
     counted,
     described,
-    read_policy,
+    policy_on,
 )
 from deap_transfer.cli.ucarp.train import read_network, refuse_sampling_beside
 from deap_transfer.errors import require_count
 
 if TYPE_CHECKING:
-    from deap_transfer.ucarp import Instance, Samples
+    from deap_transfer.ucarp import Instance, Plan, Samples
     from deap_transfer.ucarp.model.objective import Objective, Outcomes
 
 # A simulation takes about tasks x tasks steps, and this many take a second or two.
 _STEPS_PER_BATCH = 10**9
+_MOST_TASKS_TO_PLAN = 250  # unasked, since it takes some seconds
 _LONGEST_LABEL = 48
 _ROUTES = "Routes"
 
 _INSTANCE = typer.Argument(help=f"{INSTANCE_HELP} Or a run's folder, for its network and fleet.")
 _POLICIES = typer.Argument(
-    help=f"{POLICY_HELP} By default the rules. A run's own policy is added.", show_default=False
+    help=f"{POLICY_HELP} Or {FIXED_PLAN}, which PyVRP makes. By default the rules and, up to "
+    f"{_MOST_TASKS_TO_PLAN} tasks, the fixed plan. A run's own policy is added.",
+    show_default=False,
 )
 _SAMPLES = typer.Option(
     help="How many days to draw.", show_default="500", rich_help_panel=UNCERTAINTY
@@ -117,36 +121,39 @@ def evaluate(
         shift = run.shift if shift is None else shift
         overtime_price = run.overtime_price if overtime_price is None else overtime_price
     goal = Objective("cost", shift, overtime_price)
-    labels = policies or [*([instance] if run else []), *ucarp.RULES]
+    baselines = [*ucarp.RULES, *[FIXED_PLAN] * (network.n_tasks <= _MOST_TASKS_TO_PLAN)]
+    labels = policies or [*([instance] if run else []), *baselines]
     has_own = run and run.folder.policy.exists()
     if has_own and Path(instance) not in map(Path, labels):
         labels = [*labels, instance]
-    expressions = [read_policy(label) for label in labels]
     driver = routes_of or (instance if has_own else labels[0])
-    driver_expression = read_policy(driver)
     network = network.with_uncertainty(
         demand_sd=demand_sd, cost_sd=cost_sd, closure_probability=closure_probability
     )
+    saved = run.saved_days(network) if run and not (days or is_sampled) else None
     if days:
         drawn, recorded = ucarp.read_days(days, network), True
-    elif run and not is_sampled and (saved := run.saved_days(network)) is not None:
+    elif saved is not None:
         drawn, recorded = split_days(saved)[1], True
     else:
         count, recorded = TEST_SAMPLES if samples is None else samples, False
         drawn = held_out_samples(network, count) if seed is None else network.sample(count, seed)
     require_count("--day", day, most=len(drawn))
+    aims = {"days": saved, "shift": shift, "overtime_price": overtime_price, "threads": threads}
+    read = {label: policy_on(network, label, **aims) for label in dict.fromkeys([*labels, driver])}
+    expressions = [read[label] for label in labels]
 
     outcomes = _outcomes(network, expressions, drawn, threads, shift)
     about = {"policy": driver, "day": day}
     shown = {"routes": about} if routes or plot else {}
     _report(network, labels, expressions, outcomes, goal, recorded, shown if as_json else None)
     if shown:
-        _save_routes(network, driver_expression, drawn[day - 1 : day], about, routes, plot)
+        _save_routes(network, read[driver], drawn[day - 1 : day], about, routes, plot)
 
 
 def _outcomes(
     instance: Instance,
-    policies: Sequence[str],
+    policies: Sequence[str | Plan],
     days: Samples,
     threads: int | None,
     shift: float | None,
@@ -169,7 +176,7 @@ def _outcomes(
 def _report(
     instance: Instance,
     labels: Sequence[str],
-    expressions: Sequence[str],
+    expressions: Sequence[str | Plan],
     outcomes: Outcomes,
     goal: Objective,
     recorded: bool,
@@ -178,7 +185,7 @@ def _report(
     results: list[dict[str, Any]] = [
         {
             "policy": label,
-            "expression": expression,
+            "expression": getattr(expression, "tree", expression),
             "mean": row.mean(),
             "sd": row.std(ddof=1) if len(row) > 1 else 0.0,
             "min": row.min(),
@@ -216,7 +223,7 @@ def _shortened(label: str) -> str:
 
 def _save_routes(
     instance: Instance,
-    policy: str,
+    policy: str | Plan,
     day: Samples,
     about: dict[str, Any],
     file: Path | None,

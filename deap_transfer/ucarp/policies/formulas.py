@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from deap import gp
 
 import deap_transfer
 from deap_transfer.errors import InputError
+from deap_transfer.kernel import arithmetic_set
 from deap_transfer.trees.walk import fold
 from deap_transfer.ucarp.policies.primitives import LANGUAGE, TERMINALS
-from deap_transfer.ucarp.policies.priorities import as_expression
+from deap_transfer.ucarp.policies.priorities import Strategy, as_expression
 
 _SUM, _PRODUCT, _ATOM = range(3)
 _OPERATORS = {"add": ("+", _SUM), "sub": ("-", _SUM), "mul": ("*", _PRODUCT)}
@@ -31,10 +32,10 @@ class _Term(NamedTuple):
     binding: int = _ATOM
 
 
-def to_formula(policy: gp.PrimitiveTree | str) -> str:
+def to_formula(policy: gp.PrimitiveTree | str | Strategy) -> str:
     """Write a tree, an expression or a rule in infix form, such as ``2.0 * CFH - CTD``.
 
-    Division by 0 gives 1. Brackets keep the tree's order of operations.
+    Division by 0 gives 1. Brackets keep the tree's order of operations. A plan gives its tree.
     """
 
     def combine(name: str, left: _Term, right: _Term) -> _Term:
@@ -44,7 +45,7 @@ def to_formula(policy: gp.PrimitiveTree | str) -> str:
     return _fold(_checked_tree(policy), repr, combine)
 
 
-def to_python(policy: gp.PrimitiveTree | str) -> str:
+def to_python(policy: gp.PrimitiveTree | str | Strategy) -> str:
     """Return a module that defines ``priority(...)``, with the policy's values and no imports.
 
     The function takes terminals by name, and ignores those that it does not need.
@@ -68,12 +69,14 @@ def to_python(policy: gp.PrimitiveTree | str) -> str:
         return _call(_HELPERS[name][0], short(left), short(right))
 
     result = _fold(tree, number, combine)
-    used = [name for name in TERMINALS if name in symbols]
+    meanings = _meanings(policy)
+    used = [name for name in meanings if name in symbols]
+    ranked = "an option" if isinstance(policy, Strategy) else "a candidate task in one direction"
     lines = [
         f"def priority({', '.join([*used, '**unused'])}):",
-        '    """Rank a candidate task in one direction. The lowest is served next; NaN ranks last.',
+        f'    """Rank {ranked}. The lowest is served next; NaN ranks last.',
         "",
-        *(f"    {name}: {TERMINALS[name][1]}" for name in used),
+        *(f"    {name}: {meanings[name]}" for name in used),
         '    """',
         *(f"    {name} = {text}" for text, name in parts.items()),
         f"    return {result}",
@@ -84,7 +87,15 @@ def to_python(policy: gp.PrimitiveTree | str) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _checked_tree(policy: gp.PrimitiveTree | str) -> gp.PrimitiveTree:
+def _meanings(policy: object) -> Mapping[str, str]:
+    if isinstance(policy, Strategy):
+        return policy.terminals
+    return {name: meaning for name, (_, meaning) in TERMINALS.items()}
+
+
+def _checked_tree(policy: gp.PrimitiveTree | str | Strategy) -> gp.PrimitiveTree:
+    if isinstance(policy, Strategy):
+        return deap_transfer.parse(policy.tree, arithmetic_set("policy", list(policy.terminals)))
     if isinstance(policy, str):
         policy = deap_transfer.parse(str(as_expression(policy)), LANGUAGE.pset)
     if not isinstance(policy, list):

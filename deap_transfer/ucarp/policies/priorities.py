@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from deap import gp
@@ -20,7 +21,25 @@ from deap_transfer.ucarp.policies import primitives
 from deap_transfer.ucarp.policies.primitives import LANGUAGE, TERMINALS, require_terminals
 from deap_transfer.ucarp.policies.rules import RULES
 
-Policy: TypeAlias = str | gp.PrimitiveTree | Record | Tree | Callable[..., float]
+
+class Strategy(ABC):
+    """A policy that is more than a priority, such as a plan. It brings its own decisions."""
+
+    terminals: ClassVar[Mapping[str, str]]  # what its tree may read, and what each means
+    tree: str
+
+    @abstractmethod
+    def fleet(self, instance: Any, size: int) -> Any:
+        """Return a `Fleet` at the start of a day, for the plain simulator and the dispatcher."""
+
+    @abstractmethod
+    def outcomes(
+        self, instance: Any, days: Any, size: int, shift: float | None, threads: int | None
+    ) -> Any:
+        """Return its `Outcomes` on checked days, from the compiled simulator."""
+
+
+Policy: TypeAlias = str | gp.PrimitiveTree | Record | Tree | Strategy | Callable[..., float]
 
 
 # The kernel's functions, for all candidates at once.

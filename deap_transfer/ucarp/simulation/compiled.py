@@ -83,13 +83,30 @@ def simulate_block(
     end_sample: int,
 ) -> np.ndarray:
     """Fill a block of ``outcomes[measure, tree, sample]``. Return its last day's chosen arcs."""
-    n_arcs, n_nodes = len(layout.arcs.tail), len(layout.first_steps)
     bench = kernel.new_workbench(forest, REACH + fleet)
-    registers = kernel.new_registers(bench, n_arcs)
-    rows, columns = registers.shape
+    registers = kernel.new_registers(bench, len(layout.arcs.tail))
     for terminal in range(RANK):
         registers[terminal, 0] = np.nan  # until it is computed
-    full_pool = Pool(
+    full_pool, memory = allocate(layout, registers, fleet)
+    for tree in range(first_tree, end_tree):
+        program = kernel.assemble(forest, tree, bench, registers)
+        pool = pools.for_program(full_pool, program, fleet)
+        for sample in range(first_sample, end_sample):
+            day = Day(program, pool, demands[sample], costs[sample], has_closures[sample], *memory)
+            for measure, value in enumerate(_run(layout, day, shift)):
+                outcomes[measure, tree, sample] = value
+        for terminal in range(RANK):
+            if reads(program, terminal) and np.isnan(registers[terminal, 0]):
+                raise NotImplementedError("the compiled simulator does not compute a terminal")
+    return memory[-1][::-1]
+
+
+@jit
+def allocate(layout: Layout, registers: np.ndarray, fleet: int) -> tuple[Pool, tuple]:
+    """Return a pool, and the fields of `Day` from `counts` on."""
+    n_arcs, n_nodes = len(layout.arcs.tail), len(layout.first_steps)
+    rows, columns = registers.shape
+    pool = Pool(
         registers,
         np.zeros(columns, np.uint32),
         np.zeros(columns, np.uint32),
@@ -100,34 +117,32 @@ def simulate_block(
     )
     counts, vehicles = np.empty(1, _COUNTS), np.empty(fleet, _VEHICLE)
     loads, next_turns = np.zeros(fleet), np.zeros(fleet)
-    known_closed = np.zeros(costs.shape[1], np.bool_)
+    known_closed = np.zeros(len(layout.end_sums), np.bool_)
     detours = np.empty((fleet, n_nodes), np.uint16)
     chosen = np.zeros(n_arcs // 2, np.uint32)
-    for tree in range(first_tree, end_tree):
-        program = kernel.assemble(forest, tree, bench, registers)
-        pool = pools.for_program(full_pool, program, fleet)
-        for sample in range(first_sample, end_sample):
-            day = Day(
-                program, pool, demands[sample], costs[sample], has_closures[sample],
-                counts, vehicles, loads, next_turns, known_closed, detours, chosen,
-            )  # fmt: skip
-            for measure, value in enumerate(_run(layout, day, shift)):
-                outcomes[measure, tree, sample] = value
-        for terminal in range(RANK):
-            if reads(program, terminal) and np.isnan(registers[terminal, 0]):
-                raise NotImplementedError("the compiled simulator does not compute a terminal")
-    return chosen[::-1]
+    return pool, (counts, vehicles, loads, next_turns, known_closed, detours, chosen)
 
 
 @inline
 def _run(layout: Layout, day: Day, shift: float) -> tuple[float, float, float]:
     """Simulate a day, and return the measures of `Outcomes`."""
-    _start(layout, day)
+    pools.fill(day.pool, layout.arcs, day.program, len(day.vehicles))
+    start(layout, day)
     while True:
-        me = _next_to_act(day.next_turns)
-        if me < 0:
+        turn = next_to_act(day.next_turns)
+        if turn < 0:
             break
-        _act(layout, day, np.uint32(me))
+        me = np.uint32(turn)
+        if look_around(layout, day, me):
+            # Deciding takes no time, so the same vehicle acts again.
+            if day.vehicles[me].errand == Errand.DECIDE:
+                _decide(layout, day, me)
+            proceed(layout, day, me)
+    return measures(day, shift)
+
+
+@inline
+def measures(day: Day, shift: float) -> tuple[float, float, float]:
     total = makespan = overtime = 0.0
     for index in range(len(day.vehicles)):
         clock = day.vehicles[index].clock
@@ -137,8 +152,7 @@ def _run(layout: Layout, day: Day, shift: float) -> tuple[float, float, float]:
 
 
 @inline
-def _start(layout: Layout, day: Day) -> None:
-    pools.fill(day.pool, layout.arcs, day.program, len(day.vehicles))
+def start(layout: Layout, day: Day) -> None:
     counts, n_arcs = day.counts[0], len(layout.arcs.tail)
     counts.unassigned_arcs, counts.remaining, counts.known_closed = n_arcs, n_arcs // 2, 0
     for me in range(len(day.vehicles)):
@@ -151,7 +165,7 @@ def _start(layout: Layout, day: Day) -> None:
 
 
 @inline
-def _next_to_act(next_turns: np.ndarray) -> int:
+def next_to_act(next_turns: np.ndarray) -> int:
     first, earliest = -1, np.inf
     for vehicle in range(len(next_turns)):
         first = vehicle if next_turns[vehicle] < earliest else first
@@ -160,7 +174,8 @@ def _next_to_act(next_turns: np.ndarray) -> int:
 
 
 @inline
-def _act(layout: Layout, day: Day, me: int) -> None:
+def look_around(layout: Layout, day: Day, me: int) -> bool:
+    """Notice closures, and unload at the depot. Say whether the vehicle works on."""
     vehicle = day.vehicles[me]
     if day.has_closures:
         _notice_closures(layout, day, vehicle.node)
@@ -171,11 +186,15 @@ def _act(layout: Layout, day: Day, me: int) -> None:
         elif vehicle.errand != Errand.TO_TASK:
             if day.counts[0].unassigned_arcs == 0:
                 day.next_turns[me] = np.inf
-                return
+                return False
             vehicle.errand = Errand.DECIDE
-    if vehicle.errand == Errand.DECIDE:
-        _decide(layout, day, me)
-    # Deciding takes no time, so the same vehicle acts again.
+    return True
+
+
+@inline
+def proceed(layout: Layout, day: Day, me: int) -> None:
+    """Serve, or drive on."""
+    vehicle = day.vehicles[me]
     goal = layout.arcs.tail[vehicle.arc] if vehicle.errand == Errand.TO_TASK else layout.depot
     if vehicle.node == goal:
         _serve(layout, day, me)

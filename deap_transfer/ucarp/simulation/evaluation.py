@@ -19,7 +19,7 @@ from deap_transfer.ucarp.model.objective import Objective, Outcomes
 from deap_transfer.ucarp.model.routes import Routes
 from deap_transfer.ucarp.model.samples import Sample, Samples
 from deap_transfer.ucarp.policies.primitives import LANGUAGE, require_terminals
-from deap_transfer.ucarp.policies.priorities import Policy, as_expression, as_priority
+from deap_transfer.ucarp.policies.priorities import Policy, Strategy, as_expression, as_priority
 from deap_transfer.ucarp.simulation.compiled import simulate_block
 from deap_transfer.ucarp.simulation.fleet import Fleet
 from deap_transfer.ucarp.simulation.layout import layout_of
@@ -47,7 +47,7 @@ def evaluate(
     Parameters
     ----------
     policies
-        Trees, expressions and names of `RULES` run on the compiled simulator. Python functions
+        Trees, expressions, plans and names of `RULES` run on the compiled simulator. Functions
         (see `simulate`) run on the plain one.
     vehicles
         The size of the fleet; by default the instance's own.
@@ -76,18 +76,20 @@ def outcomes_of(
     shift: float | None = None,
 ) -> Outcomes:
     """`evaluate`, with every measure of each day."""
-    is_one = isinstance(policies, str | gp.PrimitiveTree | Record | Tree) or callable(policies)
+    is_one = isinstance(policies, str | gp.PrimitiveTree | Record | Tree | Strategy) or callable(
+        policies
+    )
     given: Any = [policies] if is_one else policies
     listed, fleet = list(map(as_expression, given)), instance.fleet(vehicles)
     days = checked_samples(instance, samples)
     if pset is not None and not runs_compiled(pset):
-        return plain_outcomes(instance, listed, days, fleet, shift, pset)
+        return plain_outcomes(instance, listed, days, fleet, shift, pset, threads)
     is_tree = np.array([isinstance(policy, str | list) for policy in listed], bool)
     trees = [listed[index] for index in np.flatnonzero(is_tree)]
     functions = [listed[index] for index in np.flatnonzero(~is_tree)]
     table = np.empty((len(Outcomes._fields), len(listed), len(days)))
     table[:, is_tree] = compiled_outcomes(instance, trees, days, fleet, shift, threads)
-    table[:, ~is_tree] = plain_outcomes(instance, functions, days, fleet, shift, pset)
+    table[:, ~is_tree] = plain_outcomes(instance, functions, days, fleet, shift, pset, threads)
     return Outcomes(*table)
 
 
@@ -106,7 +108,7 @@ def simulate(
     Parameters
     ----------
     policy
-        A tree, an expression, the name of one of the `RULES`, or a function that returns an arc's
+        A tree, an expression, a plan, one of the `RULES`, or a function that returns an arc's
         priority; the lowest is served. A function names the terminals that it wants, as
         ``lambda CFH, CTD: CFH - CTD`` and the results of `gp.compile` do, or takes one object
         that has them all, as ``lambda arc: arc.CFH - arc.CTD`` does.
@@ -128,6 +130,8 @@ def fleet_for(
     instance: Instance, policy: Policy, size: int, pset: gp.PrimitiveSetTyped | None
 ) -> Fleet:
     """Return a fleet at the start of a day, which decides by the policy."""
+    if isinstance(policy, Strategy):
+        return policy.fleet(instance, size)
     return Fleet(instance, as_priority(policy, pset), size)
 
 
@@ -176,10 +180,14 @@ def plain_outcomes(
     fleet: int,
     shift: float | None = None,
     pset: gp.PrimitiveSetTyped | None = None,
+    threads: int | None = None,
 ) -> Outcomes:
-    """Run the plain simulator on checked input."""
+    """Run the plain simulator on checked input, but for a `Strategy`, which runs itself."""
     table = np.empty((len(Outcomes._fields), len(policies), len(days)))
     for row, policy in enumerate(policies):
+        if isinstance(policy, Strategy):
+            table[:, row : row + 1] = policy.outcomes(instance, days, fleet, shift, threads)
+            continue
         priority = as_priority(policy, pset)
         for column, day in enumerate(days):
             routes = Day(Fleet(instance, priority, fleet), day).run()

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -116,6 +117,17 @@ class Fleet:
         if vehicle.has_task:
             self.unassigned[vehicle.arc // 2] = True
             vehicle.errand, vehicle.free_at = Errand.DECIDE, vehicle.node
+
+    def lose(self, vehicle: Vehicle) -> None:
+        self.release(vehicle)
+        self.vehicles.remove(vehicle)
+
+    def memory(self) -> dict[str, Any] | None:
+        """What a subclass knows beyond this one, for a saved day."""
+        return None
+
+    def recall(self, memory: dict[str, Any] | None) -> None:
+        """Take `memory` back, once all else is restored."""
 
     def add_task(self, edge: int, demand: float) -> None:
         self.expected_demand[edge] = demand

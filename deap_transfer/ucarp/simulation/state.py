@@ -27,6 +27,7 @@ class _State:
     remaining: list[int]
     demands: dict[int, float]  # where they differ from the instance's
     closed: list[int]
+    plan: dict[str, Any] | None = None  # what is left of it, if the policy is one
 
 
 def save(fleet: Fleet, vehicles: Sequence[Vehicle], path: StrPath) -> None:
@@ -39,6 +40,7 @@ def save(fleet: Fleet, vehicles: Sequence[Vehicle], path: StrPath) -> None:
         remaining=np.flatnonzero(fleet.remaining).tolist(),
         demands={edge: fleet.expected_demand.item(edge) for edge in changed},
         closed=sorted(fleet.known_closed),
+        plan=fleet.memory(),
     )
     FORMAT.write(path, FORMAT.header | asdict(state))
 
@@ -80,6 +82,7 @@ def _apply(fleet: Fleet, data: Any) -> None:
             vars(vehicle).update(vars(saved))
         else:
             fleet.vehicles.remove(vehicle)
+    fleet.recall(state.plan)
 
 
 def _fingerprint(instance: Instance) -> str:

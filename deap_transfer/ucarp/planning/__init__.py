@@ -1,0 +1,1 @@
+"""Plans: a route for each vehicle, made for the uncertainty, and a tree that may leave it."""

@@ -1,0 +1,93 @@
+"""The usual way to plan: solve the static problem, and leave some slack."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from deap_transfer.search.problem import Stream, sample_stream
+from deap_transfer.ucarp.model.instance import Instance
+from deap_transfer.ucarp.model.objective import Objective, Outcomes
+from deap_transfer.ucarp.model.samples import Samples
+from deap_transfer.ucarp.planning.policy import Plan, require_plannable, stops_of
+from deap_transfer.ucarp.planning.values import Tables, tables_of
+
+LOADINGS = (1.0, 0.95, 0.9, 0.85, 0.8, 0.7)
+_ITERATIONS_PER_TASK, _MOST_ITERATIONS = 20, 2_000  # of PyVRP, for each loading
+_TRIAL_DAYS = 300
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a plan is to be made for. `recorded` are checked days, none of them for the test."""
+
+    instance: Instance
+    size: int
+    goal: Objective
+    recorded: Samples | None = None
+    seed: int = 0
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        require_plannable(self.instance)
+
+    @cached_property
+    def tables(self) -> Tables:
+        instance = self.instance
+        mean, sd = instance.demand, instance.demand * instance.demand_sd
+        if self.recorded is not None:
+            demands = self.recorded.demand * instance.required
+            mean, sd = demands.mean(axis=0), demands.std(axis=0, ddof=len(demands) > 1)
+        return tables_of(instance, mean, sd)
+
+    @cached_property
+    def trial_days(self) -> Samples:
+        """The days on which plans are compared."""
+        if self.recorded is not None:
+            return self.recorded
+        return self.instance.sample(_TRIAL_DAYS, sample_stream(Stream.SCREENING, self.seed))
+
+    def trial(self, plan: Plan) -> Outcomes:
+        days, shift = self.trial_days, self.goal.shift
+        return plan.outcomes(self.instance, days, self.size, shift, self.threads)
+
+    def fixed_plans(self, stop: Callable[[], Any] | int) -> Iterator[Plan]:
+        """Yield one for each loading. `stop` counts iterations, or makes a stopping criterion."""
+        from pyvrp.stop import MaxIterations  # PyVRP is slow to import
+
+        from deap_transfer.ucarp.planning.static import solve_static
+
+        tables, tasks = self.tables, np.flatnonzero(self.instance.required)
+        for loading in LOADINGS:
+            criterion = stop() if callable(stop) else MaxIterations(stop)
+            trips = solve_static(tables, tasks, loading, criterion, self.seed)
+            routes, firsts = _dealt(tables, trips, self.size), {trip[0] for trip in trips}
+            yield Plan(stops_of(self.instance, tables, routes, firsts), loading=loading)
+
+    def cost(self, plan: Plan) -> float:
+        """Return the objective's mean on the trial days."""
+        return self.goal.of(self.trial(plan)).mean().item()
+
+    def fixed_plan(self, effort: float = 1.0) -> Plan:
+        iterations = min(_ITERATIONS_PER_TASK * self.instance.n_tasks, _MOST_ITERATIONS)
+        return min(self.fixed_plans(math.ceil(effort * iterations)), key=self.cost)
+
+
+def _dealt(tables: Tables, trips: list[list[int]], size: int) -> list[list[int]]:
+    """Give each trip, the longest first, to the vehicle that has the least to do."""
+
+    def length(trip: list[int]) -> float:
+        starts, ends = [tables.depot, *tables.head[trip]], [*tables.tail[trip], tables.depot]
+        return tables.dist[starts, ends].sum() + tables.serving[np.array(trip) // 2].sum()
+
+    routes: list[list[int]] = [[] for _ in range(size)]
+    lengths = np.zeros(size)
+    for trip in sorted(trips, key=length, reverse=True):
+        routes[vehicle := lengths.argmin()] += trip
+        lengths[vehicle] += length(trip)
+    return routes

@@ -1,0 +1,248 @@
+"""Plans as policies: hand-worked days, and the simulators and the dispatcher against each other."""
+
+import json
+import random
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pytest
+from deap import gp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from deap_transfer import InputError, ucarp
+from deap_transfer.trees.randomness import seeded
+from deap_transfer.ucarp.planning.policy import Stop
+from deap_transfer.ucarp.planning.schedule import Shift
+from deap_transfer.ucarp.planning.sheet import rows_of
+from deap_transfer.ucarp.planning.terminals import FOLLOW, LANGUAGE, LOOK_AHEAD
+from tests.ucarp.making import random_instance
+from tests.ucarp.test_dispatcher import drive
+
+SAMPLE = Path(__file__).parent / "samples/plan-v1.json"
+
+
+def by_hand(*routes, **options):
+    stops = (tuple(Stop(*map(str, task[:2]), *task[2:]) for task in route) for route in routes)
+    return ucarp.Plan(tuple(stops), **options)
+
+
+def fork(**changes):
+    """Two tasks in a row, far enough out that a failure costs 14 and a refill between them 2."""
+    edges = [(0, 1, 1), (1, 2, 1, 4), (2, 0, 2), (2, 3, 4), (0, 3, 4), (3, 4, 2, 4)]
+    return ucarp.Instance.from_edges(edges, **{"depot": 0, "capacity": 10, "vehicles": 1} | changes)
+
+
+def day_of(instance, **demands):
+    demand = instance.demand.copy()
+    demand[[1, 5]] = demands.get("first", 4), demands.get("second", 4)
+    return ucarp.Sample(demand, instance.cost)
+
+
+def random_plan(instance):
+    """Any routes, for any fleet, with a task left out now and then."""
+    routes, twins = [[] for _ in range(random.randint(1, 4))], []
+    for edge in range(instance.n_edges):
+        ends = sorted(map(str, instance.edge(edge)[:2]))
+        if instance.required[edge]:
+            stop = Stop(*random.sample(ends, 2), twins.count(ends), random.random() < 0.3)
+            random.choice(routes).append(stop)
+        twins.append(ends)
+    if instance.n_tasks > 3 and random.random() < 0.2:
+        max(routes, key=len).pop()
+    routes = tuple(tuple(random.sample(route, len(route))) for route in routes)
+    if random.random() < 0.2:
+        return ucarp.Plan(routes, loading=1.0)
+    tree = str(gp.PrimitiveTree(gp.genHalfAndHalf(LANGUAGE.pset, 0, 3)))
+    tree = random.choice([FOLLOW, LOOK_AHEAD, tree, tree])
+    return ucarp.Plan(
+        routes, tree, shift=Shift(20.0, 2.0, random.choice([0.0, 1.5])), balances=True
+    )
+
+
+def random_case(seed):
+    with seeded(seed):
+        instance = random_instance(random)
+        return instance, random_plan(instance), instance.sample(2, seed)
+
+
+@pytest.mark.parametrize(
+    ("first", "nodes"), [(3, [0, 1, 2, 3, 4, 3, 0]), (7, [0, 1, 2, 0, 3, 4, 3, 0])]
+)
+def test_a_vehicle_refills_early_only_when_the_next_task_may_not_fit(first, nodes):
+    instance, plan = fork(), by_hand([(1, 2), (3, 4)])
+    (route,) = ucarp.simulate(instance, plan, day_of(instance, first=first))
+    assert route.nodes == nodes
+
+
+def test_the_sheet_gives_the_room_at_which_a_refill_pays():
+    # A refill pays if the chance of a failure passes 2 / 12: 0.97 SD above the mean.
+    first, second = rows_of(by_hand([(1, 2), (3, 4)]), fork())
+    assert first[:5] + first[-1:] == (1, 1, 1, 2, 2, "")
+    assert float(second[-1]) == pytest.approx(4 + 0.97 * 0.8, abs=0.2)
+
+
+def test_a_fixed_plan_keeps_its_trips_and_goes_to_the_depot_and_back_when_full():
+    instance, day = fork(), day_of(fork(), first=7)
+    one_trip = by_hand([(1, 2), (3, 4)], loading=1.0)
+    assert ucarp.evaluate(instance, one_trip, day).item() == 14 + 12
+    two_trips = by_hand([(1, 2), (3, 4, 0, True)], loading=0.5)
+    assert ucarp.evaluate(instance, two_trips, day_of(instance)).item() == 4 + 12
+
+
+def test_looking_ahead_hands_a_task_to_a_vehicle_with_room():
+    edges = [(0, 1, 9), (1, 2, 1, 4), (2, 3, 1, 4), (1, 3, 1, 1), (0, 3, 11)]
+    instance = ucarp.Instance.from_edges(edges, depot=0, capacity=10, vehicles=2)
+    plan = by_hand([(1, 2), (2, 3)], [(1, 3)])
+    instance = replace(instance, serving_cost=np.array([9, 1, 1, 3, 11.0]))
+    day = ucarp.Sample(np.array([0, 9, 4, 1, 0]), instance.cost)
+    # The first vehicle is nearly full after one task. This tree leaves the plan only with a load.
+    tree = "add(mul(DELTA, FULL), mul(0.001, LEAVE))"
+    kept, left = ucarp.evaluate(instance, [plan, replace(plan, tree=tree)], day).ravel()
+    assert (kept, left) == (20 + 21 + 22, 20 + 23)
+
+
+@pytest.mark.parametrize("sd", [0.2, 0.5])
+def test_the_expected_cost_is_the_mean_of_simulated_days(sd):
+    town = ucarp.load_instance("town").with_uncertainty(demand_sd=sd, cost_sd=0)
+    tasks = [town.edge(edge)[:2] for edge in np.flatnonzero(town.required)]
+    plan = by_hand(tasks[::2], tasks[1::2])
+    simulated = ucarp.evaluate(town, plan, town.sample(3000, 0), 2).mean()
+    assert plan.start(town, 2).schedule.vehicles["ahead"].sum() == pytest.approx(simulated, 0.005)
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 2**32))
+def test_the_simulators_agree_and_serve_every_task_legally(seed):
+    instance, plan, days = random_case(seed)
+    for day, cost in zip(days, ucarp.evaluate(instance, plan, days)[0], strict=True):
+        routes, served = ucarp.simulate(instance, plan, day), np.zeros(instance.n_edges)
+        assert routes.total_cost == cost
+        for route in routes:
+            np.add.at(served, route.edges, route.served)
+            assert route.nodes[-1] == instance.nodes[instance.depot]
+            for step, edge in zip(pairwise(route.nodes), route.edges, strict=True):
+                street = instance.edge(edge)
+                assert step == street[:2] or (step[::-1] == street[:2] and not street.one_way)
+        assert served == pytest.approx(instance.required * 1.0)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 2**32))
+def test_the_dispatcher_which_never_gets_the_day_drives_the_same_routes(tmp_path_factory, seed):
+    (instance, plan, (day, _)), rng = random_case(seed), random.Random(seed)
+    file = tmp_path_factory.getbasetemp() / "planned-day.json"
+
+    def sometimes_restored(dispatcher):
+        if rng.random() > 0.03:
+            return dispatcher
+        dispatcher.save(file)
+        dispatcher = ucarp.Dispatcher(instance, plan)
+        dispatcher.restore(file)
+        return dispatcher
+
+    driven = drive(instance, day, ucarp.Dispatcher(instance, plan), sometimes_restored)
+    assert driven == [(route.nodes, route.edges) for route in ucarp.simulate(instance, plan, day)]
+
+
+@pytest.mark.parametrize("moment", [60, 100, 150])
+def test_values_that_are_not_yet_revealed_change_no_step(moment):
+    town, plan = ucarp.load_instance("town"), ucarp.Plan.load(SAMPLE)
+
+    def steps_begun(day):
+        return [
+            (vehicle, edge, share)
+            for vehicle, route in enumerate(ucarp.simulate(town, plan, day))
+            for edge, share, begun in zip(
+                route.edges, route.served, [0, *route.clocks], strict=False
+            )
+            if begun <= moment
+        ]
+
+    day, *others = town.with_uncertainty(demand_sd=0.6).sample(6, 0)
+    steps, edges = steps_begun(day), np.arange(town.n_edges)
+    driven = np.isin(edges, [edge for _, edge, _ in steps])
+    served = np.isin(edges, [edge for _, edge, share in steps if share])
+    assert 0 < served.sum() < town.n_tasks
+    for other in others:
+        cost = np.where(driven | np.isinf(other.cost) | np.isinf(day.cost), day.cost, other.cost)
+        assert steps_begun(ucarp.Sample(np.where(served, day.demand, other.demand), cost)) == steps
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 2**32))
+def test_all_is_served_though_vehicles_are_lost_and_streets_change(tmp_path_factory, seed):
+    (instance, plan, _), rng = random_case(seed), random.Random(seed)
+    file = tmp_path_factory.getbasetemp() / "changed-day.json"
+    dispatcher, changes = ucarp.Dispatcher(instance, plan), 4
+    tasks, out = (
+        (np.flatnonzero(instance.required) + 1).tolist(),
+        set(range(1, instance.vehicles + 1)),
+    )
+    while out:
+        vehicle, status = rng.choice(sorted(out)), dispatcher.status()
+        present = {each["vehicle"] for each in status["vehicles"]}
+        if changes and rng.random() < 0.2:
+            changes, street = changes - 1, rng.choice(tasks)
+            if len(present) > 1 and rng.random() < 0.5:
+                dispatcher.lost(vehicle)
+                out = (out - {vehicle}) or (present - {vehicle})
+            elif street in status["remaining"]:
+                dispatcher.cancelled(street)
+            else:
+                dispatcher.added(street, 2.5)
+            dispatcher.save(file)
+            dispatcher = ucarp.Dispatcher(instance, plan)
+            dispatcher.restore(file)
+        elif (order := dispatcher.next(vehicle)).action == "serve":
+            assert order.street in status["remaining"]
+            dispatcher.served(vehicle, 0.1, finished=rng.random() < 0.8)
+        elif order.action == "unload":
+            dispatcher.unloaded(vehicle)
+        else:
+            out.remove(vehicle)
+    assert not dispatcher.status()["remaining"]
+
+
+def test_a_saved_day_must_fit_the_plan(tmp_path):
+    town, plan, file = ucarp.load_instance("town"), ucarp.Plan.load(SAMPLE), tmp_path / "day.json"
+    ucarp.Dispatcher(town, "nearest").save(file)
+    with pytest.raises(InputError, match="begun without a plan"):
+        ucarp.Dispatcher(town, plan).restore(file)
+    ucarp.Dispatcher(town, plan).save(file)
+    state = json.loads(file.read_text())
+    state["plan"]["routes"][0].append(999)
+    file.write_text(json.dumps(state))
+    with pytest.raises(InputError, match="routes do not fit"):
+        ucarp.Dispatcher(town, plan).restore(file)
+
+
+def test_a_stored_plan_opens_whole(tmp_path):
+    plan, town = ucarp.Plan.load(SAMPLE), ucarp.load_instance("town")
+    assert ucarp.evaluate(town, plan, town.sample(20, 0)).mean() == pytest.approx(1181.8841)
+    plan.save(tmp_path / "plan.json")
+    assert json.loads((tmp_path / "plan.json").read_text()) == json.loads(SAMPLE.read_text())
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "newer"),
+        ({"routes": []}, "damaged"),
+        ({"routes": [[{"start": "1", "end": "2"}, {"start": "2", "end": "1"}]]}, "damaged"),
+        ({"routes": [[{"start": "1"}]]}, "damaged"),
+        ({"shift": {"limit": 9, "spread": 0, "price": 1}}, "damaged"),
+        ({"tree": "CFH"}, "CFH"),
+    ],
+)
+def test_a_damaged_plan_is_refused(change, message, tmp_path):
+    (file := tmp_path / "plan.json").write_text(json.dumps(json.loads(SAMPLE.read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        ucarp.Plan.load(file)
+
+
+def test_a_plan_for_other_streets_is_refused():
+    with pytest.raises(InputError, match="other streets"):
+        ucarp.evaluate(fork(), by_hand([("Mill", "Farm")]), day_of(fork()))
