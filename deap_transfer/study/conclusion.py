@@ -119,6 +119,13 @@ def _finding(rows: pd.DataFrame, medians: pd.DataFrame, verb: str, name: str) ->
     facts = [f"{change:+.1%}"] if math.isfinite(change) else []
     if len(rows) > 1:
         size = f" (median change in cost {facts[0]})" if facts else ""
+        if len(rows) in (wins, losses):
+            how = "better" if wins else "worse"
+            return f"{verb} significantly {how} than {name} in all {len(rows)} scenarios{size}"
+        if not wins and not losses:
+            return (
+                f"is not significantly different from {name} in any of {len(rows)} scenarios{size}"
+            )
         return (
             f"{verb} significantly better than {name} in {wins or 'none'} of {len(rows)} "
             f"scenarios, and worse in {losses or 'none'}{size}"

@@ -108,9 +108,10 @@ def final_costs(results: Results, scenario: str) -> View:
 def means(results: Results, measure: str) -> View:
     """A row for each scenario. The final cost has columns for the fixed solutions too."""
     runs = results.runs[results.runs["complete"] | ("first" in measure)]
-    runs = runs.rename(columns={measure: "cost"})
+    measured = results.summary.loc[results.summary["measure"] == measure, "scenario"]
+    runs = runs[runs["scenario"].isin(measured)].rename(columns={measure: "cost"})
     if measure == "final_test" and len(results.fixed):
-        runs = pd.concat([runs, results.fixed[results.fixed["scenario"].isin(runs["scenario"])]])
+        runs = pd.concat([runs, results.fixed[results.fixed["scenario"].isin(measured)]])
     cells = runs.groupby(["scenario", "method"], sort=False)["cost"]
     table = cells.agg(runs=len, mean=lambda values: values.mean(skipna=False)).reset_index()
     lowest, outcomes = table.groupby("scenario")["mean"].min(), _against_baseline(results, measure)

@@ -30,6 +30,7 @@ def test_the_best_method_against_no_transfer_the_old_solution_and_the_best_rule(
     ("costs", "runs", "start"),
     [
         ([100], 9, "Transfer shows no clear gain: new is not significantly different"),
+        ([70, 80], 9, "Transfer helps: new ends significantly better than no transfer in all 2"),
         ([10], 5, "The runs are too few to tell"),
         ([80, 120], 9, "Transfer helps in some scenarios and does harm in others"),
         (
