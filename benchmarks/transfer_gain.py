@@ -7,7 +7,7 @@ evaluations, those of the method included. Its result is the error of its best t
 on test data where there is any. Each run has a source run and data of its own.
 
 Finished runs are added to `--results` and never made again, so with the stored file the command
-only prints its tables. Auto's settings were chosen with `--tuning`: half of the pairs, and seeds
+only prints its tables. Auto's settings were chosen with `--tuning`: 8 of the pairs, and seeds
 that the judged runs do not use.
 """
 
@@ -145,6 +145,7 @@ def measure(pairs, runs, methods, results, sources):
 def compare(rows):
     """Return each method's mean error over that of no transfer, and whether the two differ."""
     errors = rows.groupby(["pair", "method"], sort=False)["error"].agg(list).unstack(sort=False)
+    errors = errors.loc[[pair for pair in PAIRS if pair in errors.index]]
     ratios = errors.map(np.mean).div(errors[NONE].map(np.mean), axis=0)
     p_values = errors.apply(
         lambda row: row.map(lambda e: mannwhitneyu(e, row[NONE]).pvalue), axis=1

@@ -234,7 +234,7 @@ PAIRS = {
     "Columns reordered": Pair(OLD, formula(lambda a, b, c, d: old(c, d, a, b)), True),
     "Diabetes, shifted outcome": Pair(diabetes(False), diabetes(True)),
     "Multiplexer 6 to 11": Pair(multiplexer(2), multiplexer(3), True),
-    "Parity 3 to 4": Pair(parity("abc"), parity("abcd")),
+    "Parity 3 to 4": Pair(parity("abc"), parity("abcd"), True),
     "Typed: cancer, recalibrated": Pair(cancer(False), cancer(True), True),
     "Typed: digits, two more classes": Pair(digits([3], [8]), digits([3, 9], [8, 6])),
     "Job shop, busier": Pair(shop(0.8, 2), shop(0.95, 3), True),

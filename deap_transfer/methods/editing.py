@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from deap import gp
 
@@ -94,6 +95,30 @@ class Editor:
                     copy = self.swapped(block) if random.random() < 0.5 else block
                     sibling = spliced(sibling, random.choice(fitting), copy)
             nodes += sibling
+        return nodes
+
+    def combined_twice(self, block: Nodes) -> Nodes:
+        """Make ``f(g(block, v), h(block, v))`` of random functions and one variable ``v``.
+
+        Exclusive or and a choice by `v` have this form. No half of it scores better than the block
+        alone, so it cannot be reached one graft at a time.
+        """
+        type_ = block[0].ret
+        functions = [o for o in self.grammar.giving(type_) if set(o.args) == {type_}]
+        variables = [each for each in self.variables if each.ret is type_]
+        if not functions or not variables:
+            return block
+        new = [each for each in variables if each in self._new]
+        variable = random.choice(new or variables).node
+        root = random.choice([each for each in functions if len(each.args) > 1] or functions)
+        nodes = [root.node]
+        for _ in root.args:
+            if random.random() < 0.2:
+                nodes += random.choice([block, [variable]])
+                continue
+            function = random.choice(functions)
+            operands = [block, *[[variable]] * (len(function.args) - 1)]
+            nodes += chain([function.node], *random.sample(operands, len(operands)))
         return nodes
 
     def inserted(self, tree: Nodes, index: int) -> Nodes:

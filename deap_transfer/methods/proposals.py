@@ -41,7 +41,7 @@ class Proposals:
             if valid != donor:
                 (log.repaired if valid else log.dropped).add(donor.origin)
             return valid
-        if draw_parent is None or kind in ("graft", "branch"):
+        if draw_parent is None or kind in ("graft", "double graft", "branch"):
             parent = random.choice(self.blocks)
         else:
             parent = draw_parent()
@@ -57,6 +57,8 @@ class Proposals:
         match kind:
             case "graft" | "second graft":
                 return editor.grafted(tree)
+            case "double graft":
+                return editor.combined_twice(tree)
             case "branch":
                 return tree[span(tree, editor.point(tree, 0.6))]
             case "crossover":

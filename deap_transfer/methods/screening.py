@@ -18,6 +18,7 @@ from deap_transfer.methods.proposals import Proposals
 # Shares of the budget. These settings were tried on the tuning pairs of the benchmark alone.
 _SURVEY = {"source tree": 0.06, "random": 0.08, "branch": 0.02, "graft": 0.1}
 _MATCHING = 0.12
+_DOUBLE_GRAFTS = 0.15  # only where there are no constants to fit
 _VERDICT = 0.5  # the source has until then to place a tree among the leaders
 _EDITS = ("graft", "second graft", "insertion", "swap", "crossover", "mutation", "source tree")
 _BATCH = 6
@@ -56,6 +57,8 @@ class Screening:
             unrelated = [each for each in board.ranking if each.origin.source is None][:1]
             for parent in old + leading + unrelated:
                 self._fit("scaling", partial(Templates.scaled, decay=1e-3), parent)
+        else:
+            self._propose("double graft", math.ceil(_DOUBLE_GRAFTS * board.budget))
 
     def _improve(self) -> None:
         """Draw each step in proportion to the leaders that it has lately found per evaluation."""

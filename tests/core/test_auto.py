@@ -123,12 +123,12 @@ def test_auto_keeps_to_its_budget_and_scores_no_tree_twice(budget, spent):
 
 
 def test_auto_stands_aside_for_a_useless_source():
-    pset, reports = arithmetic("add"), []
+    pset, reports = arithmetic("add mul"), []
 
     def error(tree):  # whatever holds a part of the source's tree is worse than any random one
         return (len(tree) + 100 * str(tree).count("0.125") - 50 * (tree.height > 2),)
 
-    method = dt.Auto(archive_of(pset, "0.125"))
+    method = dt.Auto(archive_of(pset, " + ".join(["0.125"] * 8)))
     dt.init_population(Minimised, method, pset, 100, evaluate=error, on_report=reports.append)
     [report] = reports
     assert report.stood_aside
@@ -198,3 +198,20 @@ def test_the_report_of_any_method(pset):
     assert (report.repaired, report.dropped, report.lost, report.evaluations) == (1, 1, ("max",), 0)
     assert report.fitness("random") == [(1,)] * 4
     assert str(report).splitlines()[2].split() == ["random", "4", "4", "1", "1"]
+
+
+def test_auto_builds_an_exclusive_or_with_a_new_variable():
+    def logic(names):
+        pset = arithmetic("", names, None)
+        pset.addPrimitive(operator.and_, 2)
+        pset.addPrimitive(operator.or_, 2)
+        pset.addPrimitive(lambda a, b: ~(a & b), 2, name="nand")
+        return pset
+
+    def missed(tree):  # each bit is one row of the truth table
+        a, b, c = 0b11110000, 0b11001100, 0b10101010
+        return (((gp.compile(tree, target)(a, b, c) ^ a ^ b ^ c) & 255).bit_count(),)
+
+    target = logic("a b c")
+    method = dt.Auto(archive_of(logic("a b"), "and_(or_(a, b), nand(a, b))"))
+    assert missed(seeded_population(method, target, 100, evaluate=missed)[0]) == (0,)
