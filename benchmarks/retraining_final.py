@@ -1,6 +1,6 @@
 """What pruning saves and costs on the judged routing scenarios, and how true `Result.gain` is.
 
-    python benchmarks/retraining_final.py    # about 4 minutes without the stored runs
+    python benchmarks/retraining_final.py    # about 2 minutes without the stored runs
 
 The runs are those of benchmarks/retraining.py: the source's `train`, and `retrain` on a tenth of
 the budget. Each is added to the results file as it ends. Use --results to start afresh.
@@ -80,7 +80,7 @@ def report(table: pd.DataFrame) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--results", type=Path, default=RESULTS.with_name("retraining_final.csv"))
     arguments = parser.parse_args()
     file = arguments.results

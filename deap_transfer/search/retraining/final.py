@@ -74,7 +74,9 @@ class Retrainer(BudgetedSearch):
     def _exact_costs(self, trees: list[Any]) -> np.ndarray:
         return summable(self.score(trees, sample_stream(Stream.TRAINING, self.seed), 1)[:, 0])
 
-    def _choose(self, trees: list[Any], costs: np.ndarray, old: Any, margin: float) -> Any:
+    def _choose(
+        self, trees: list[Any], costs: np.ndarray, old: Any, margin: float, rivals: int
+    ) -> Any:
         """Return one of the `trees`, given their `costs`, or the old tree, given its own."""
         limits = self.settings
         if limits.max_height == Settings.max_height:  # DEAP's own runs grow far taller trees
@@ -83,7 +85,7 @@ class Retrainer(BudgetedSearch):
         with np.errstate(invalid="ignore"):
             row = statistics.choose(costs, list(map(len, trees)), rival, margin)
             if self.old is not None:
-                self.gain = statistics.gain(old if row < 0 else costs[row], old)
+                self.gain = statistics.gain(old if row < 0 else costs[row], old, rivals)
         return self.old if row < 0 else trees[row]
 
     def _run_final(self, population: list[Any], generation: int) -> None:
@@ -105,7 +107,7 @@ class Retrainer(BudgetedSearch):
         if self.chooses:
             last = [row for row in range(len(old), len(costs)) if not np.isnan(costs[row, -1])]
             trees = [finalists[row] for row in last]
-            winner = self._choose(trees, costs[last], costs[0], _MARGIN_ON_SAMPLES)
+            winner = self._choose(trees, costs[last], costs[0], _MARGIN_ON_SAMPLES, rounds[0].trees)
             winner.estimate = min(means)
             population.sort(key=lambda tree: tree is not winner)
         set_costs(population, [tree.estimate for tree in population])
@@ -132,7 +134,7 @@ class Retrainer(BudgetedSearch):
             costs = summable(self.validate([*map(self.finished, trees), *old]))
             self.score.evaluations += len(costs)
         margin = _MARGIN_ON_DATA if costs.shape[1] > 1 else 1.0  # on one case, any lead is 1
-        return self._choose(trees, costs[: len(trees)], costs[-1], margin)
+        return self._choose(trees, costs[: len(trees)], costs[-1], margin, len(trees))
 
     def result(self) -> Result:
         leader, stopped = self.population[0], self.stop()

@@ -116,8 +116,12 @@ def choose(costs: np.ndarray, sizes: Sequence[int], old: np.ndarray | None, marg
     return min(tied, key=sizes.__getitem__)
 
 
-def gain(new: np.ndarray, old: np.ndarray) -> Gain:
-    """Return the mean of ``old - new`` with its 95% interval, by Student's t."""
+def gain(new: np.ndarray, old: np.ndarray, rivals: int = 1) -> Gain:
+    """Return the mean of ``old - new`` with its 95% interval, by Student's t.
+
+    The best of several `rivals` has been lucky on the costs that chose it, so the interval is
+    widened to hold for them all at once (Bonferroni).
+    """
     from scipy.special import stdtrit  # slow to import
 
     gains = np.where(old == new, 0.0, old - new)
@@ -126,5 +130,6 @@ def gain(new: np.ndarray, old: np.ndarray) -> Gain:
         return Gain(mean)
     if not math.isfinite(mean):
         return Gain(mean, mean, mean)
-    reach = float(stdtrit(len(gains) - 1, 0.975) * gains.std(ddof=1) / math.sqrt(len(gains)))
+    error = gains.std(ddof=1) / math.sqrt(len(gains))
+    reach = float(stdtrit(len(gains) - 1, 1 - 0.025 / rivals) * error)
     return Gain(mean, mean - reach, mean + reach)
