@@ -11,6 +11,8 @@ from deap_transfer.errors import InputError
 from deap_transfer.study.records import UNCHANGED
 from deap_transfer.study.statistics import runs_needed
 
+_NOTABLY_MORE = 1.1
+
 
 def choose_focus(results: Any, name: str | None) -> str:
     """Return the method that a report is about.
@@ -46,6 +48,10 @@ def conclude(results: Any, focus: str | None = None) -> str:
     sentences = []
     if len(rows := _tests(results, method, results.baseline)):
         finding = _finding(rows, medians, verb, baseline_in_words(results))
+        runs = results.runs[results.runs["complete"] | (verb == "starts")]
+        spent = runs.groupby("method")["evaluations"].mean()
+        if spent[method] > _NOTABLY_MORE * spent[results.baseline] > 0:
+            finding += f", using {spent[method] / spent[results.baseline] - 1:.0%} more evaluations"
         starts = _tests(results, method, results.baseline, "first_test")
         if not any(_tally(rows)) and 2 * _tally(starts)[0] > len(starts):
             finding += ", though it starts significantly better"

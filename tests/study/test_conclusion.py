@@ -60,3 +60,9 @@ def test_too_few_runs_for_the_fixed_rules_alone_are_named():
     assert results.conclusion.startswith("Transfer helps")
     assert results.conclusion.endswith("but the runs are too few to tell.")
     assert results.notes[0].endswith("for 2 comparisons: that takes 7 full runs, not 6")
+
+
+def test_a_gain_that_took_more_evaluations_says_so():
+    longer = [[300, *curve] for curve in ending(80)]
+    conclusion = results_of({"one": {"none": ending(100), "new": longer}}).conclusion
+    assert conclusion.endswith("9 runs), using 50% more evaluations.")
