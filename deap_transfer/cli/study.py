@@ -88,8 +88,6 @@ def report(
     from deap_transfer.study.store import PAPER, REPORT_FILES
 
     folder = out or (path if path.is_dir() else None)
-    if not out:
-        refuse_options("overwrite", since="it is for replacing a report in --out")
     if not folder:
         refuse_options("paper", since="no file is written without --out")
     if out and out.resolve() != path.resolve():

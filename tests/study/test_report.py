@@ -169,7 +169,6 @@ def test_report_command(unbroken, tmp_path):
     assert "Wins-draws-losses of none" in printed
     assert "fewer than 6 runs" in printed
     assert (folder / "report.html").exists()
-    assert "--overwrite" in run("study", "report", folder, "--overwrite").error
     assert "no method 'x'" in run("study", "report", folder, "--focus", "x").error
     assert "signed-rank or rank-sum" in run("study", "report", folder, "--test", "t").error
     assert "--overwrite" in run("study", "report", unbroken[0], "--out", folder).error
