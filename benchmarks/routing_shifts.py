@@ -2,7 +2,7 @@
 
     python benchmarks/routing_shifts.py [INSTANCE ...]
 
-Every run has the paper's settings. The figures are means on the 500 test days, over 10 seeds.
+Every run has the paper's settings. The figures are means on the 500 test days, over 30 seeds.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from scipy.stats import mannwhitneyu
 from deap_transfer import ucarp
 from deap_transfer.cli.common import print_table
 
-SEEDS = 10
+SEEDS = 30
 
 
 def compare(name: str) -> list[list[str]]:
@@ -46,6 +46,7 @@ def compare(name: str) -> list[list[str]]:
 
 
 if __name__ == "__main__":
-    names = sys.argv[1:] or ["town", "egl-e1-A"]
+    names = sys.argv[1:] or ["egl-e1-A", "town"]
     header = ["instance", "policy", "cost", "makespan", "p (rank-sum)"]
-    print_table(header, [row for name in names for row in compare(name)], text_columns=2)
+    for name in names:
+        print_table(header, compare(name), text_columns=2)
