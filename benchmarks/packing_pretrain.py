@@ -22,8 +22,9 @@ from deap_transfer.binpacking.scoring import count_bins
 # for each bin that has the same space. An item goes where it raises that cost least. The price
 # falls as more items are expected. If none are, every space is waste, and this is Best Fit.
 # Not told how many will come, it expects more the further it is ahead of Best Fit. So it risks
-# only the bins that it has gained, and a small allowance.
-GUESS = "mul(mul(min(TO_COME, 0.0), {guess}), sub({wait}, add(LEAD, mul({allowance}, SEEN))))"
+# only the bins that it has gained, and a small allowance. That starts after 1,200 items: before,
+# a single lost bin can cost half a point of fullness.
+GUESS = "mul(mul(min(TO_COME, 0.0), {guess}), sub(mul({allowance}, sub(1200.0, SEEN)), LEAD))"
 EXPECTED = f"min(max(max(TO_COME, 0.0), {GUESS}), mul({{per_slot}}, mul(N_FREE, N_FREE)))"
 PRICE = (
     f"add(div(mul({{short}}, add(N_SIZES, {{sizes}})), add({EXPECTED}, 0.01)), "
@@ -35,7 +36,7 @@ RULE = (
     f"min(SPACE, mul({PRICE}, add(sub(N_SPACE, 1.0), {{first}})))))"
 )
 START = {
-    "guess": 150, "wait": 0.15, "allowance": 0.0004, "per_slot": 3, "short": 0.025, "sizes": 15,
+    "guess": 150, "allowance": 0.0004, "per_slot": 3, "short": 0.025, "sizes": 15,
     "long": 30, "delay": 5_000, "floor": 0.04, "first": 0.6, "tight": 0.1,
 }  # fmt: skip
 
@@ -51,11 +52,11 @@ class Group(NamedTuple):
 
 
 GROUPS = [
-    Group(1, (80, 250, 400, 700), "narrow wide wide few few few weibull fine"),
-    Group(1, (1_500, 4_000, 12_000), "narrow narrow wide few few weibull fine"),
+    Group(1, (1_500, 2_000), "narrow wide wide few few few weibull fine"),
+    Group(1, (3_000, 6_000, 12_000), "narrow narrow wide few few weibull fine"),
     Group(6, (80_000,), "narrow narrow narrow narrow weibull few"),
     Group(2, (150, 400, 800, 4_000), "narrow narrow narrow narrow weibull weibull few fine", True),
-    Group(0.3, (400, 2_000, 12_000), "narrow narrow wide few few few weibull", False, (4, 8, 16)),
+    Group(0.3, (2_000, 12_000), "narrow narrow wide few few few weibull", False, (4, 8, 16)),
 ]
 JUDGED = [*UNSEEN, bp.Weibull(100, 45, 3)]  # never drawn
 
