@@ -25,7 +25,7 @@ def test_it_comes_near_the_limit_on_a_long_stream():
 
 
 @pytest.mark.parametrize("sizes", ["ubp:30,4,25", "ubp:100,1,100", "ubp:100000,9000,60000"])
-@pytest.mark.parametrize(("items", "max_open"), [(60, None), (1_000, None), (1_000, 5)])
+@pytest.mark.parametrize(("items", "max_open"), [(60, None), (2_000, None), (2_000, 5)])
 def test_told_nothing_it_keeps_up_with_best_fit(sizes, items, max_open):
     assert gain(sizes, items, 10, max_open=max_open) > -0.3
 
