@@ -6,8 +6,9 @@ A source run has 200 trees and 30 generations. A target run has 200 trees and st
 evaluations, those of the method included. Its result is the error of its best tree in training,
 on test data where there is any. Each run has a source run and data of its own.
 
-Finished runs are added to `--results` and never made again, so with the stored file the command
-only prints its tables. Auto's settings were chosen with `--tuning`: 8 of the pairs, and seeds
+Finished runs are added to `--results` and never made again. The stored file has all of
+`--methods auto` and of `--runs 8`, so those only print their tables.
+Auto's settings were chosen with `--tuning`: 8 of the pairs, and seeds
 that the judged runs do not use.
 """
 
@@ -172,15 +173,16 @@ def draw(rows, path):
 
     ratios, differs = compare(rows)
     figure, ax = plt.subplots(figsize=(8, 5), layout="constrained")
-    places, others = np.arange(len(ratios)), ratios.filter(regex="^(?!auto|retrain)")
+    places = np.arange(len(ratios))
+    bars = ax.barh(
+        places, ratios["auto"], 0.6, color=differs["auto"].map({True: "#0b62a4", False: "0.55"})
+    )
+    ax.bar_label(bars, fmt="{:.2f}", label_type="center", color="white")
     ax.axvline(1, color="0.3", lw=1)
-    dots = ax.plot(others.to_numpy(), places, "o", color="0.75", ms=4)
-    [auto] = ax.plot(ratios["auto"], places, "o", color="#0b62a4", ms=9)
-    ax.legend([auto, dots[0]], ["Auto", "Each other method"], loc="lower left")
-    ax.set_yticks(places, ratios.index + differs["auto"].map({True: " *", False: ""}))
+    ax.set_title("Auto against no transfer: shorter is better", loc="left")
+    ax.set_yticks(places, ratios.index)
     ax.set(xlim=(0, None), ylim=(len(ratios) - 0.5, -0.5))
-    ax.set_xlabel("Final error over that of no transfer, at equal evaluations (* Auto: p < 0.05)")
-    ax.grid(axis="y", color="0.93")
+    ax.set_xlabel("Final error over that of no transfer (blue: p < 0.05)")
     ax.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)
 

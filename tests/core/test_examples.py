@@ -38,6 +38,15 @@ def test_job_shop(tmp_path):
     assert tardiness["with Auto"] < tardiness["the old rule"]
 
 
+def test_the_gain_benchmark_gives_a_stored_run_again(tmp_path):
+    pair, results = "Parity 3 to 4", tmp_path / "results.csv"
+    arguments = ["--runs", "1", "--pairs", pair, "--methods", "auto", "--results", results]
+    assert pair in output_of("benchmarks/transfer_gain.py", *arguments, folder=tmp_path)
+    rows = results.read_text().splitlines()
+    assert len(rows) == 3
+    assert set(rows) <= set((ROOT / "benchmarks/results/transfer.csv").read_text().splitlines())
+
+
 def test_the_speed_benchmark_runs(tmp_path):
     arguments = ["--population", "20", "--generations", "2", "--json"]
     sizes = json.loads(output_of("benchmarks/transfer_speed.py", *arguments, folder=tmp_path))
