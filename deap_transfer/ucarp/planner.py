@@ -232,8 +232,8 @@ def plan(
 ) -> Plan:
     """Plan routes for the uncertainty, and evolve a tree that decides when to leave them.
 
-    With cost as the objective and no shift, the work is shared so that the mean makespan is no
-    longer than that of a policy without a plan. A network may have 1,000 tasks.
+    With cost as the objective and no shift, the work is shared with the aim of a mean makespan
+    below that of a policy without a plan. A network may have 1,000 tasks.
 
     Parameters
     ----------
