@@ -6,9 +6,9 @@
     python benchmarks/libraries.py imitation   # with every symbol renamed, and with fewer terminals
     python benchmarks/libraries.py packing     # a tree that imitates a policy matrix
 
-Each run is added to the results file as it ends, and only missing runs are made, so with the file
-in benchmarks/results a command just prints its tables. Use --results to start afresh. Routing
-runs are paired with those that benchmarks/retraining.py stored.
+Each run is added to the results file as it ends, and only missing runs are made. Use --report just
+to print the tables, and --results to start afresh. Routing runs are paired with those that
+benchmarks/retraining.py stored.
 """
 
 from __future__ import annotations
