@@ -70,13 +70,14 @@ def demo(
 
     note(f"Retraining for {after} over {counted(runs, 'seed')}, with and without the archive.")
     target = ucarp.problem(network, after, threads=threads)
+    shifts = ucarp.problem(network, after, threads=threads, objective="makespan")
     seeds = range(seed + 1, seed + 1 + runs)
     figures: Figures = {
         "instance": network.name,
         "source_vehicles": before,
         "target_vehicles": after,
     }
-    figures |= _compare(target, target_settings, Archive.load(folder.archive), old, seeds)
+    figures |= _compare(target, shifts, target_settings, Archive.load(folder.archive), old, seeds)
     note("Planning routes, with PyVRP alone and for the uncertainty.")
     figures |= _plans(network, after, seed, min(1.0, population / Settings.population), threads)
     figures |= {"folder": folder.path, "archive": folder.archive, "plot": folder.path / _PLOT}
@@ -92,27 +93,38 @@ def _new_folder() -> Path:
     return next(path for name in names if not (path := Path("runs", name)).exists())
 
 
-def _compare(target: Any, settings: Settings, archive: Archive, old: str, seeds: range) -> Figures:
-    """Test each way to go on. A curve holds the cost of each generation's best in training."""
+def _compare(
+    target: Any, shifts: Any, settings: Settings, archive: Archive, old: str, seeds: range
+) -> Figures:
+    """Test each way to go on, for its cost on `target` and its makespan on `shifts`.
+
+    A curve has an entry for each generation's best tree in training.
+    """
     from deap_transfer.ucarp import RULES
 
     spent = settings.population * settings.samples * settings.generations
     budget = max(MIN_BUDGET, spent // _RETRAIN_SHARE)
     ways: dict[str, Any] = {"scratch": {}, "ppt": {"method": "ppt"}, "retrain": {"budget": budget}}
-    costs: dict[str, list[Any]] = {way: [] for way in ways}
+    trees: dict[str, list[Any]] = {way: [] for way in ways}
     with progress("run", len(ways) * len(seeds)) as advance:
         for seed, way in product(seeds, ways):
             result = Job(settings, seed, **ways[way]).run(target, [archive])
-            is_curve = way in _LABELS
-            costs[way].append(target.test_costs(result.champions) if is_curve else result.test_cost)
+            trees[way] += result.champions if way in _LABELS else [result.best]
             advance(f"seed {seed}, {way}, test cost {result.test_cost:.7g}")
-    *rule_costs, old_cost = target.test_costs([*RULES.values(), old])
-    rule_cost, rule = min(zip(rule_costs, RULES, strict=True))
+
+    def single(tree: str) -> Figures:
+        return {"test_cost": target.test_costs([tree])[0], "makespan": shifts.test_costs([tree])[0]}
+
+    def repeated(way: str, *shape: int) -> Figures:
+        costs, makespans = (each.test_costs(trees[way]).reshape(shape) for each in (target, shifts))
+        return {"test_costs": costs, "makespans": makespans}
+
+    _, rule = min(zip(target.test_costs(list(RULES.values())), RULES, strict=True))
     return {
-        "best_rule": {"name": rule, "test_cost": rule_cost},
-        "old_policy": {"test_cost": old_cost},
-        **{way: {"test_costs": np.array(costs[way])} for way in _LABELS},
-        "retrain": {"budget": budget, "test_costs": np.array(costs["retrain"])},
+        "best_rule": {"name": rule, **single(RULES[rule])},
+        "old_policy": single(old),
+        **{way: repeated(way, len(seeds), settings.generations) for way in _LABELS},
+        "retrain": {"budget": budget, **repeated("retrain", len(seeds))},
     }
 
 
@@ -125,28 +137,30 @@ def _plans(network: Any, fleet: int, seed: int, effort: float, threads: int | No
         return {}
     options: dict[str, Any] = {"seed": seed, "effort": effort, "threads": threads}
     plans = [make(network, fleet, **options) for make in (ucarp.fixed_plan, ucarp.plan)]
-    costs = ucarp.evaluate(network, plans, ucarp.held_out_samples(network), fleet, threads=threads)
-    return {name: {"test_cost": row.mean()} for name, row in zip(_PLANS, costs, strict=True)}
+    days = ucarp.held_out_samples(network)
+    costs, makespans = (
+        ucarp.evaluate(network, plans, days, fleet, threads=threads, objective=objective).mean(1)
+        for objective in ("cost", "makespan")
+    )
+    rows = zip(_PLANS, costs, makespans, strict=True)
+    return {name: {"test_cost": cost, "makespan": makespan} for name, cost, makespan in rows}
 
 
-def _planned(figures: Figures) -> dict[str, float]:
-    return {label: figures[name]["test_cost"] for name, label in _PLANS.items() if name in figures}
-
-
-def _without_retraining(figures: Figures) -> dict[str, float]:
-    return {
-        f"Best classic rule ({figures['best_rule']['name']})": figures["best_rule"]["test_cost"],
-        "Old policy, unchanged": figures["old_policy"]["test_cost"],
-    }
+def _single_policies(figures: Figures) -> dict[str, Figures]:
+    """Those that are not repeated over seeds, by their labels."""
+    rule = f"Best classic rule ({figures['best_rule']['name']})"
+    labels = {"best_rule": rule, "old_policy": "Old policy, unchanged", **_PLANS}
+    return {label: figures[name] for name, label in labels.items() if name in figures}
 
 
 def _plot(figures: Figures) -> None:
     from deap_transfer.plotting import plot_convergence
 
-    budget, costs = figures["retrain"].values()
-    lines = _without_retraining(figures) | {f"retrain, {budget:,} simulations": costs.mean()}
+    budget, costs = figures["retrain"]["budget"], figures["retrain"]["test_costs"]
+    lines = {label: each["test_cost"] for label, each in _single_policies(figures).items()}
+    lines[f"retrain, {budget:,} simulations"] = costs.mean()
     curves = {label: figures[way]["test_costs"] for way, label in _LABELS.items()}
-    ax = plot_convergence(curves, baselines=lines | _planned(figures))
+    ax = plot_convergence(curves, baselines=lines)
     title = "{instance}, from {source_vehicles} vehicles to {target_vehicles}".format(**figures)
     ax.set_title(title, loc="left", parse_math=False)
     ax.set_ylabel(f"Test cost (mean and range of {counted(len(costs), 'seed')})")
@@ -155,17 +169,21 @@ def _plot(figures: Figures) -> None:
 
 def _print_table(figures: Figures, per_generation: int) -> None:
     runs, generations = figures["ppt"]["test_costs"].shape
-    rows = [[label, "0", f"{cost:,.1f}"] for label, cost in _without_retraining(figures).items()]
+    rows = [
+        [label, "", f"{each['test_cost']:,.1f}", f"{each['makespan']:,.1f}"]
+        for label, each in _single_policies(figures).items()
+    ]
     for way, gen in product(_LABELS, sorted({0, generations - 1})):
-        spent, costs = (gen + 1) * per_generation, figures[way]["test_costs"][:, gen]
-        rows.append([f"{_LABELS[way]}, generation {gen}", f"{spent:,}", _mean_and_sd(costs)])
-    budget, costs = figures["retrain"].values()
-    rows.append(["With retrain", f"{budget:,}", _mean_and_sd(costs)])
-    rows += [[label, "", f"{cost:,.1f}"] for label, cost in _planned(figures).items()]
+        cells = (_mean_and_sd(values[:, gen]) for values in figures[way].values())
+        rows.append(
+            [f"{_LABELS[way]}, generation {gen}", f"{(gen + 1) * per_generation:,}", *cells]
+        )
+    budget, *measures = figures["retrain"].values()
+    rows.append(["With retrain", f"{budget:,}", *map(_mean_and_sd, measures)])
     fleet, folder = figures["target_vehicles"], figures["folder"]
     say(f"\nTest cost on {figures['instance']} with {counted(fleet, 'vehicle')}; lower is better.")
     say(f"Retraining: the mean of {counted(runs, 'seed')}{' (and their SD)' * (runs > 1)}.\n")
-    print_table(["Policy", "Simulations", "Test cost"], rows)
+    print_table(["Policy", "Simulations", "Test cost", "Makespan"], rows)
     say(f"\nSaved the first run and {_PLOT} in {folder}. To retrain it yourself:")
     say(f"  {command_line('ucarp', 'retrain', '--from', folder, '-v', fleet)}")
 

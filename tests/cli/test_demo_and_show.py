@@ -23,6 +23,7 @@ def test_the_demo_reports_real_runs_and_overwrites_nothing():
     scored = run("ucarp", "evaluate", "town", "runs/demo", *ucarp.RULES, "-v", 4, "--json").json
     old, *rules = (policy["mean"] for policy in scored["policies"])
     assert figures["old_policy"]["test_cost"] == pytest.approx(old)
+    assert figures["old_policy"]["makespan"] == pytest.approx(scored["policies"][0]["makespan"])
     assert figures["best_rule"]["test_cost"] == pytest.approx(min(rules))
     assert f"{old:,.1f}" in shown
     settings = {"population": 20, "elites": 2, "generations": 3, "seed": 2}
