@@ -75,7 +75,9 @@ def test_recorded_days_are_inherited_and_a_run_is_scored_on_those_held_out():
     assert run("ucarp", "evaluate", "new", "--samples", 7, "--json").json["samples"] == 7
 
 
-@pytest.mark.parametrize("command", [("train", *QUICK), ("retrain", "--budget", 500)])
+@pytest.mark.parametrize(
+    "command", [("train", *QUICK, "--method-option", "budget=0"), ("retrain", "--budget", 500)]
+)
 def test_a_run_learns_from_another_tools_formulas(command):
     Path("hall_of_fame.csv").write_text("Complexity,Loss,Equation\n1,9.0,x0\n3,2.0,x0 - CTD\n")
     options = ("town", "--from", "hall_of_fame.csv", "--rename", "x0=CFH", "--out", "run", "--json")
