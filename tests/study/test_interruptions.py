@@ -9,6 +9,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -31,9 +32,10 @@ def start(tmp_path):
         with (home / "log").open("w") as log:
             command = [sys.executable, "-m", *map(str, arguments)]
             environment = os.environ | {"TMPDIR": str(home)}
-            started.append(
-                subprocess.Popen(command, cwd=home, env=environment, stdout=log, stderr=log)
-            )
+            # A shell's background jobs ignore Ctrl-C, and their children inherit that.
+            heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+            options = {"env": environment, "stdout": log, "stderr": log, "preexec_fn": heed}
+            started.append(subprocess.Popen(command, cwd=home, **options))
         return started[-1]
 
     yield start
