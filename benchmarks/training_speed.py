@@ -1,7 +1,7 @@
 """The wall time of `train` and `retrain`, as ratios to another checkout.
 
-    git worktree add /tmp/released c5af28f
-    python benchmarks/training_speed.py /tmp/released
+    git worktree add ../released c5af28f
+    python benchmarks/training_speed.py ../released
 
 Each checkout runs in its own process, in turns, with the same seeds. A figure is the least of the
 repeats, after a run that loads the compiled code. Use a quiet machine.

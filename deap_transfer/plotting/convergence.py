@@ -20,7 +20,7 @@ from deap_transfer.plotting.labels import shown
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 _COLOURS = ("#555555", "#E69F00", "#56B4E9", "#009E73", "#D55E00", "#0072B2", "#CC79A7")
 _DASHES = ("-", "--", ":", "-.")
-_LEVEL_DASHES = ((0, (6, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (3, 5)))
+_LEVEL_DASHES = ((0, (6, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (3, 5)), (0, (14, 2)))
 _RANGE_FOR_A_LOG_SCALE = 30
 
 
@@ -52,7 +52,7 @@ def plot_convergence(
             ax.fill_between(generations, low, high, color=line.get_color(), alpha=0.15, lw=0)
         if label != "":
             legend[label] = line
-    for (label, cost), style in zip((baselines or {}).items(), cycle(_DASHES[1:])):
+    for (label, cost), style in zip((baselines or {}).items(), cycle(_LEVEL_DASHES)):
         legend[label] = ax.axhline(cost, color="0.35", ls=style, lw=1.2)
     measure = "Best fitness" if isinstance(runs, Archive) else "Best cost in training"
     return _label(ax, "Generation", measure, legend)
