@@ -121,7 +121,7 @@ def _verdict(results: Any, rows: pd.DataFrame) -> str:
 def _finding(rows: pd.DataFrame, medians: pd.DataFrame, verb: str, name: str) -> str:
     (wins, losses), first = _tally(rows), rows.iloc[0]
     own, other = (medians.loc[rows["scenario"], first[side]] for side in ("method", "against"))
-    change = ((own - other) / other.abs()).median()
+    change = ((own - other) / other.abs()).dropna().median()
     facts = [f"{change:+.1%}"] if math.isfinite(change) else []
     if len(rows) > 1:
         size = f" (median change in cost {facts[0]})" if facts else ""

@@ -51,7 +51,7 @@ def test_signed_rank_test_equals_trying_every_sign_pattern(differences):
     assert signed_rank_p(differences, np.zeros(len(ranks))) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("pairs", "method"), [(30, "exact"), (300, "asymptotic")])
+@pytest.mark.parametrize(("pairs", "method"), [(30, "exact"), (300, "approx")])
 def test_signed_rank_test_agrees_with_scipy_without_ties(pairs, method):
     one, other = np.random.default_rng(0).normal([[0], [0.3]], size=(2, pairs))
     assert signed_rank_p(one, other) == pytest.approx(
