@@ -79,7 +79,7 @@ def test_the_csv_files_and_the_packed_results_hold_the_tables(unbroken, tmp_path
     ],
     ids=["empty", "one run", "no baseline", "no pair", "identical", "not finite", "ragged"],
 )
-@pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")
 def test_thin_or_odd_results_still_make_a_report(methods, tmp_path):
     results = results_of({"one": methods})
     assert "Study" in Page(write_report(results, tmp_path)).texts
