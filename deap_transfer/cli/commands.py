@@ -18,6 +18,7 @@ from deap_transfer.runs.folder import RunFolder
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 NO_OPTION = {"option": False}  # the metadata of a field that a user does not set
 
+# The command that is being carried out: its parser's context, and the values of its options.
 _running: ContextVar[tuple[typer.Context, dict[str, Any]]] = ContextVar("running")
 
 
@@ -25,6 +26,7 @@ class Commands(typer.Typer):
     """A group of commands. A parameter that is a dataclass stands for an option for each field."""
 
     def add(self, *commands: Callable[..., None]) -> None:
+        """Register functions as commands of the same names."""
         for command in commands:
             self.command()(command)
 
@@ -34,6 +36,7 @@ class Commands(typer.Typer):
 
 
 def _with_groups_spread(function: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a function for Typer, with a parameter for each field of its dataclass parameters."""
     own = inspect.signature(function, eval_str=True).parameters
     groups = {
         name: list(_options_of(each)) for name, each in own.items() if is_dataclass(each.annotation)
@@ -56,7 +59,7 @@ def _with_groups_spread(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def _options_of(group: inspect.Parameter) -> Iterator[inspect.Parameter]:
-    """The defaults are those of the parameter's own default, if it has one."""
+    """Yield a parameter for each field. A default instance of the dataclass gives the defaults."""
     hints = get_type_hints(group.annotation, include_extras=True)
     defaults = group.annotation if group.default is group.empty else group.default
     for field in fields(group.annotation):
@@ -111,7 +114,10 @@ def check_run_folder(folder: RunFolder) -> None:
 
 
 def _files_named(but: Path, *, runs: bool = True) -> Iterator[Path]:
-    """Every other file on the command line: as a path, within ``A@B``, or in a run's folder."""
+    """Yield every other file that the command line names, alone or within ``A@B``.
+
+    With `runs`, a run's folder stands for the files in it too.
+    """
     for value in _running.get()[1].values():
         for each in value if isinstance(value, list) else [value]:
             if each is but or not isinstance(each, str | Path):

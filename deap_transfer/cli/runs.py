@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import typer
 
@@ -25,7 +25,7 @@ from deap_transfer.runs.run import Run, domain_in, job_of
 from deap_transfer.search.result import Gain
 from deap_transfer.search.retraining.schedule import DEFAULT_BUDGET, check_budget
 from deap_transfer.search.settings import Settings
-from deap_transfer.search.training import Row
+from deap_transfer.search.trainer import Row
 
 
 def _gp(meaning: str) -> Any:
@@ -41,8 +41,7 @@ _RESUME = typer.Option("--resume", help="Go on with the run in that folder, from
 _SOURCES = _transfer(
     "--from",
     help="A run's folder, an archive, or a file of expressions (PySR's and ECJ's too) to learn "
-    "from. Repeatable. "
-    "What you leave out about the problem is as in the first such folder.",
+    "from. Repeatable. What you leave out about the problem is as in the first such folder.",
 )
 _RENAME = _transfer(
     metavar="OLD=NEW", help="Put a name or a formula in place of a source's symbol. Repeatable."
@@ -79,6 +78,9 @@ class RunOptions:
 
 @dataclass(frozen=True)
 class _Search:
+    """The options that ``train`` and ``retrain`` share."""
+
+    command: ClassVar[str]
     seed: SeedOption = 0
     sources: Annotated[list[Path] | None, _SOURCES] = None
     rename: Annotated[list[str] | None, _RENAME] = None
@@ -90,14 +92,18 @@ class _Search:
 
     def checked(self) -> dict[str, Any]:
         """Return the options as a run stores them."""
-        pairs = [_pair("--rename", text) for text in self.rename or []]
-        return asdict(self) | {"rename": dict(pairs) or None}
+        rename: dict[str, str] = {}
+        for old, new in (_pair("--rename", text) for text in self.rename or []):
+            if rename.setdefault(old, new) != new:
+                raise InputError(f"--rename gives {old!r} two meanings; leave one out")
+        return asdict(self) | {"rename": rename or None}
 
 
 @dataclass(frozen=True)
 class Training(_Search):
     """The options of ``train``. A GP setting that is None is the problem's own."""
 
+    command = "train"
     generations: Annotated[Count, _gp("How many, counting generation 0.")] = Settings.generations
     population: Annotated[Count, _gp("Trees in a generation.")] = Settings.population
     elites: Annotated[Count, _gp("How many of the best trees live on.")] = Settings.elites
@@ -125,6 +131,7 @@ class Training(_Search):
 class Retraining(_Search):
     """The options of ``retrain``."""
 
+    command = "retrain"
     budget: Annotated[int, _gp("The most evaluations (trees x samples).")] = DEFAULT_BUDGET
 
     def checked(self) -> dict[str, Any]:
@@ -155,15 +162,18 @@ def run_and_report(domain: Domain, search: Training | Retraining, options: RunOp
 
 
 def carry_out(
-    domain: Domain, search: Training | Retraining, options: RunOptions
+    domain: Domain, search: Training | Retraining, options: RunOptions, *, resumable: bool = True
 ) -> tuple[Run, Summary]:
-    """Start the run that the options describe, or go on with it."""
+    """Start the run that the options describe, or go on with it.
+
+    A run in a temporary folder is not `resumable`, so Ctrl-C must not say how to go on with it.
+    """
     if options.resume and options.overwrite:
         raise InputError("--resume and --overwrite contradict each other; choose one")
     if options.threads is not None:
         require_count("threads", options.threads)
     typed, values = given(), search.checked()
-    if "library" in typed:  # which is one more source
+    if "library" in typed:  # That flag adds a source, so a resumed run must have had it too.
         typed.setdefault("sources", typed["library"])
     if options.resume and not options.out:
         options.out = _folder_as_argument(domain, typed)
@@ -171,25 +181,31 @@ def carry_out(
     earlier = next(filter(RunFolder.exists, map(RunFolder, search.sources or [])), None)
     if earlier and not is_named_run and earlier.read_settings(dict)["problem"] == domain.name:
         domain.inherit(domain_in(earlier, type(domain)), typed)
-    command = "retrain" if isinstance(search, Retraining) else "train"
-    way = command if command == "retrain" else values["method"]
-    name = "" if options.out else "-".join(filter(None, [domain.label(), way]))[:100]
-    folder = RunFolder(options.out or Path("runs", f"{name}-seed{search.seed}"))
+    folder = RunFolder(options.out or _default_folder(domain, values))
     with folder.in_use():
         if options.resume and folder.exists():
             asked = {name: (asdict(domain) | values).get(name) for name in typed}
-            run = _to_resume(Run.load(folder, type(domain)), command, asked, typed)
+            run = _to_resume(Run.load(folder, type(domain)), search.command, asked, typed)
             work = run.resume
         else:
             _check_start(domain, search, options, folder)
             run = Run(domain, job_of(values, domain.settings()), search.sources or [])
             work = run.start
         run.domain.threads = options.threads
-        return run, with_progress(run, work, folder)
+        return run, with_progress(run, work, folder, resumable=resumable)
+
+
+def _default_folder(domain: Domain, values: dict[str, Any]) -> Path:
+    way = "retrain" if "budget" in values else values["method"]
+    name = "-".join(filter(None, [domain.label(), way]))[:100]
+    return Path("runs", f"{name}-seed{values['seed']}")
 
 
 def _folder_as_argument(domain: Domain, typed: dict[str, str]) -> Path | None:
-    """``--resume FOLDER`` is short for ``--resume --out FOLDER``."""
+    """Return the folder of ``--resume FOLDER``, which is short for ``--resume --out FOLDER``.
+
+    The parser has taken it for the command's argument, the domain's first field.
+    """
     name, value = next(iter(asdict(domain).items()), ("", None))
     text, *others = value if isinstance(value, list) and value else [value]
     if name in typed and not others and Path(str(text)).is_dir():
@@ -202,7 +218,7 @@ def _folder_as_argument(domain: Domain, typed: dict[str, str]) -> Path | None:
 def _check_start(
     domain: Domain, search: Training | Retraining, options: RunOptions, folder: RunFolder
 ) -> None:
-    domain.label()
+    domain.label()  # refuses options that name no problem
     if not search.sources:
         since = "a transfer method needs something to learn from; add --from ARCHIVE"
         refuse_options("method", "method_options", "fraction", "rename", since=since)
@@ -244,7 +260,9 @@ def command_line(*arguments: object) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def with_progress(run: Run, work: Callable[..., Summary], folder: RunFolder) -> Summary:
+def with_progress(
+    run: Run, work: Callable[..., Summary], folder: RunFolder, *, resumable: bool = True
+) -> Summary:
     """Call `Run.start` or `Run.resume` with a progress bar."""
     budget = run.job.budget
     unit, total = ("evaluation", budget) if budget else ("generation", run.job.settings.generations)
@@ -257,7 +275,7 @@ def with_progress(run: Run, work: Callable[..., Summary], folder: RunFolder) -> 
 
             return work(folder, show)
     except KeyboardInterrupt:
-        if hasattr(run.domain, "folder"):
+        if resumable and hasattr(run.domain, "folder"):  # which it has once its inputs are saved
             note(f"Interrupted. Go on with: {_resume_command(run)}")
         raise
 

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 from deap import gp
 
 from deap_transfer.archive import Archive
-from deap_transfer.methods import Expressions, load_source
+from deap_transfer.methods import Expressions
+from deap_transfer.methods.sources import load_source
 from deap_transfer.runs.folder import RunFolder
 from deap_transfer.search.problem import Problem
+from deap_transfer.search.result import Result
 from deap_transfer.search.settings import Settings
-from deap_transfer.search.training import Result
 
 Summary = dict[str, Any]
 
@@ -65,13 +67,17 @@ class Domain(ABC):
         """Read a file to learn from."""
         return load_source(path)
 
+    @cached_property
+    def source_in(self) -> Callable[[Path], Archive | Expressions]:
+        """`read_source`, reading each file only once: a large archive takes seconds."""
+        return cache(self.read_source)
+
     def save_policy(self, tree: gp.PrimitiveTree) -> None:  # noqa: B027
         """Write the result in the problem's own form, beside ``policy.txt``."""
 
-    def summary(self, result: Result, old: gp.PrimitiveTree | None) -> Summary:
-        """Return more for ``result.json``. `old` is the source's best tree, if there is one."""
-        test_costs = self.problem().test_costs
-        return {"old_policy_test_cost": float(test_costs([old])[0])} if old and test_costs else {}
+    def summary(self, result: Result) -> Summary:
+        """Return more for ``result.json``. ``result.old`` is the source's best tree, or None."""
+        return {}
 
     def report(self, summary: Summary) -> Report:
         """Lay a summary out, with the old policy beside the new."""

@@ -15,7 +15,7 @@ from deap_transfer.errors import InputError, warn
 from deap_transfer.io.documents import Format
 from deap_transfer.io.files import LOCK, locked, write_atomically
 from deap_transfer.io.tables import write_table
-from deap_transfer.search.training import Result
+from deap_transfer.search.result import Result
 
 SETTINGS = Format("run settings", "deap_transfer.run", 1, max_bytes=2**20)
 RESULT = Format("run result", "deap_transfer.result", 1, max_bytes=2**24)
@@ -43,11 +43,11 @@ class RunFolder:
         self._replaced = path / ".replaced"
 
     def exists(self) -> bool:
-        """Whether a run has begun here."""
+        """Tell whether a run has begun here."""
         return os.path.isfile(self.settings)  # noqa: PTH113 - Path's method fails on long text
 
     def files(self) -> list[Path]:
-        """Those of a run's files that exist."""
+        """Return those of a run's files that exist."""
         return list(filter(Path.exists, [*self.outputs, self.inputs]))
 
     def finished(self, file: Path) -> Path:
@@ -130,7 +130,7 @@ class RunFolder:
         write_table(self.log, columns, ([row[name] for name in columns] for row in result.logbook))
         try:
             result.archive.save(self.archive)
-        except InputError as error:
+        except InputError as error:  # It is too large. The advice after the ";" is for Python.
             data, saved = result.archive.to_data(), "No archive is saved"
             with suppress(InputError):
                 last = {"generations": data["generations"][-1:], "keep": 1}

@@ -30,8 +30,8 @@ class Job:
         job's unless the options give one.
     budget
         If given, `retrain` runs in place of `train`. Of the settings it takes only the limits on
-        a tree, ``goal``, ``stall`` and ``keep``. It is seeded by the `method` if there is one.
-    rename, toolbox, workers
+        a tree, ``goal``, ``stall`` and ``keep``. It takes the sources as they are, with no method.
+    rename, toolbox
         As for `train`.
     """
 
@@ -43,7 +43,6 @@ class Job:
     budget: int | None = None
     rename: Mapping[str, str] | None = None
     toolbox: base.Toolbox | None = None
-    workers: int | None = None
 
     def transfer(self, sources: Sequence[Archive | Method]) -> Method | None:
         """Build the transfer method, or return None if there is nothing to transfer.
@@ -63,11 +62,10 @@ class Job:
         self, problem: Problem, sources: Sequence[Archive | Method] = (), **hooks: Any
     ) -> Result:
         """Do the run. The `hooks` are ``checkpoint`` and ``on_generation``."""
-        options = {"seed": self.seed, "toolbox": self.toolbox, "workers": self.workers, **hooks}
+        options = {"seed": self.seed, "toolbox": self.toolbox, **hooks}
         if self.budget is not None:
             options |= {name: getattr(self.settings, name) for name in SETTINGS_OF_RETRAIN}
-            source = (self.method and self.transfer(sources)) or list(sources)
-            return retrain(problem, source, budget=self.budget, rename=self.rename, **options)
+            return retrain(problem, sources, budget=self.budget, rename=self.rename, **options)
         if transfer := self.transfer(sources):
             options |= {"transfer": transfer, "rename": self.rename}
         return train(problem, self.settings, fraction=self.fraction, **options)

@@ -15,14 +15,17 @@ from deap_transfer.archive import Archive
 from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.io.documents import validate
 from deap_transfer.io.files import write_atomically
+from deap_transfer.methods import Expressions
 from deap_transfer.runs.domain import Domain, Summary
 from deap_transfer.runs.folder import RunFolder, archive_file
 from deap_transfer.runs.job import SETTINGS_OF_RETRAIN, Job
 from deap_transfer.search.problem import Problem
+from deap_transfer.search.result import Result
+from deap_transfer.search.retraining.sources import champions
 from deap_transfer.search.settings import Settings
-from deap_transfer.search.training import Row
-from deap_transfer.trees.parsing import parse
+from deap_transfer.search.trainer import Row
 
+# The fields of a `Job` that a folder stores beside the GP settings, and their types.
 _JOB_OPTIONS: dict[str, Any] = {
     "seed": int,
     "method": str | None,
@@ -71,8 +74,10 @@ class Run:
         domain = domain_in(folder, kind)
 
         def build(data: dict[str, Any]) -> Run:
-            if data.get("command") == "plan":
-                raise InputError("this is a finished plan; go on from it with ucarp plan --from")
+            if (command := data.get("command")) not in ("train", "retrain"):
+                raise InputError(
+                    f"only a run of train or retrain can be resumed, not one of {command!s:.40}"
+                )
             for name, type_ in (_JOB_OPTIONS | {"sources": list[Path]}).items():
                 data |= validate(dict[str, type_], {name: data.get(name)})  # type: ignore[valid-type]
             return cls(domain, job_of(data, domain.settings()), data["sources"])
@@ -84,7 +89,7 @@ class Run:
         return "train" if self.job.budget is None else "retrain"
 
     def options(self) -> dict[str, Any]:
-        """The content of ``settings.json``."""
+        """Return the content of ``settings.json``."""
         job = asdict(self.job.settings) | {name: getattr(self.job, name) for name in _JOB_OPTIONS}
         if self.job.budget is not None:
             job = {name: job[name] for name in ("seed", "budget", "rename", *SETTINGS_OF_RETRAIN)}
@@ -93,37 +98,48 @@ class Run:
 
     def start(self, folder: RunFolder, on_generation: Progress = None) -> Summary:
         """Do the run in a folder that is `in_use`, in place of any that is there."""
+        sources = []
 
         def save_inputs(inputs: Path) -> dict[str, Any]:
             self.domain.save_inputs(inputs)
-            for number, source in enumerate(map(archive_file, self.sources), start=1):
-                self.domain.read_source(source)  # so that a fault is found in the user's own file
-                shutil.copyfile(source, inputs / f"source-{number}")
+            for path, copy in zip(self.sources, self._copies(inputs), strict=True):
+                # The user's own file is the one that is read, so that an error names it.
+                sources.append(self.domain.source_in(file := archive_file(path)))
+                shutil.copyfile(file, copy)
             return self.options()
 
         with folder.starting(save_inputs):
-            return self._finish(folder, on_generation)
+            return self._finish(folder, sources, on_generation)
 
     def resume(self, folder: RunFolder, on_generation: Progress = None) -> Summary:
         """Go on with this run in its folder, which is `in_use`. It may have more generations."""
         if self.job != Run.load(folder, type(self.domain)).job:
             folder.result.unlink(missing_ok=True)
             folder.save_settings(self.options())
-        return folder.summary() if folder.result.exists() else self._finish(folder, on_generation)
+        if folder.result.exists():
+            return folder.summary()
+        sources = list(map(self.domain.read_source, self._copies(folder.inputs)))
+        return self._finish(folder, sources, on_generation)
 
-    def _finish(self, folder: RunFolder, on_generation: Progress) -> Summary:
+    def _copies(self, inputs: Path) -> list[Path]:
+        return [inputs / f"source-{index + 1}" for index in range(len(self.sources))]
+
+    def _finish(
+        self, folder: RunFolder, sources: list[Archive | Expressions], on_generation: Progress
+    ) -> Summary:
         domain, job = self.domain, self.job
         domain.folder = folder
-        copies = [folder.inputs / f"source-{index + 1}" for index in range(len(self.sources))]
         # The user's own files have given these warnings already.
         with warnings.catch_warnings(action="ignore", category=TransferWarning):
-            problem, sources = domain.problem(), list(map(domain.read_source, copies))
+            problem = domain.problem()
         job = replace(job, method_options={**domain.method_options, **job.method_options})
         result = job.run(
             problem, sources, checkpoint=folder.checkpoint, on_generation=on_generation
         )
         domain.save_policy(result.best)
         folder.save_run(result)
+        if result.old is None:
+            result = _with_old_policy(result, problem, sources, job.rename)
         summary = {
             "best": str(result.best),
             "test_cost": result.test_cost,
@@ -132,8 +148,10 @@ class Run:
             "evaluations": result.logbook[-1]["evaluations"],
             "seconds": round(result.seconds, 2),
             "stopped": result.stopped,
-            **domain.summary(result, result.old or _old_policy(sources, problem.pset)),
+            **domain.summary(result),
         }
+        if result.old_test_cost is not None:
+            summary["old_policy_test_cost"] = result.old_test_cost
         if result.gain:
             summary |= {"gain": result.gain._asdict(), "kept_old": result.kept_old}
         if job.budget is None:  # what `retrain` returns is pruned already
@@ -149,14 +167,18 @@ def _pruned(problem: Problem, tree: gp.PrimitiveTree, folder: RunFolder) -> Summ
         folder.pruned.unlink(missing_ok=True)
         return {}
     write_atomically(folder.pruned, f"{pruned}\n")
-    cost = float(problem.test_costs([pruned])[0]) if problem.test_costs else None
-    return {"pruned": str(pruned), "pruned_test_cost": cost}
+    return {"pruned": str(pruned), "pruned_test_cost": _test_cost(problem, pruned)}
 
 
-def _old_policy(sources: Sequence[object], pset: gp.PrimitiveSetTyped) -> gp.PrimitiveTree | None:
-    """The first earlier run's result, if it is a tree of this problem as it stands."""
-    runs = [each for each in sources if isinstance(each, Archive) and getattr(each, "is_run", True)]
-    try:
-        return parse(str(runs[0].final.at_rank(0)), pset) if runs else None
-    except InputError:
-        return None
+def _with_old_policy(
+    result: Result, problem: Problem, sources: Sequence[object], rename: Mapping[str, str] | None
+) -> Result:
+    """Add what `train` leaves out: the first earlier run's best tree that suits the problem."""
+    archives = [each for each in sources if isinstance(each, Archive)]
+    if not (found := champions(archives, problem, rename, 1)):
+        return result
+    return replace(result, old=found[0], old_test_cost=_test_cost(problem, found[0]))
+
+
+def _test_cost(problem: Problem, tree: gp.PrimitiveTree) -> float | None:
+    return float(problem.test_costs([tree])[0]) if problem.test_costs else None

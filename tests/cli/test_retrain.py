@@ -6,6 +6,7 @@ import pytest
 
 import deap_transfer as dt
 from deap_transfer import ucarp
+from deap_transfer.runs.job import Job
 from tests.cli.running import run
 
 VILLAGE = Path(__file__).parents[1] / "ucarp" / "samples"
@@ -102,3 +103,29 @@ def test_training_saves_the_policy_without_its_dead_branches():
     result = run("ucarp", "train", "town", *small, *seeded).json
     assert (result["pruned"], result["pruned_test_cost"]) == ("CFH", result["test_cost"])
     assert Path("run/policy-pruned.txt").read_text() == "CFH\n"
+
+
+def test_the_old_policy_is_renamed_as_its_seeds_are():
+    problem = ucarp.problem("town")
+    dt.Archive.from_population([dt.parse("CTD", problem.pset)], problem.pset).save("old.json")
+    train = ("ucarp", "train", "town", *QUICK, "--from", "old.json", "--rename", "CTD=CFH")
+    result, [renamed] = run(*train, "--json").json, problem.test_costs(["CFH"])
+    assert result["old_policy_test_cost"] == renamed
+    assert result["cases"][0]["old_policy_test_cost"] == pytest.approx(renamed)
+    assert "'CTD' two meanings" in run(*train, "--rename", "CTD=DC").error
+
+
+def test_a_mistake_in_a_formula_names_the_users_own_file():
+    Path("old.txt").write_text("CFH\nadd(CFH, SPEED)\n")
+    error = run("ucarp", "retrain", "town", "--from", "old.txt", "--budget", 500).error
+    assert error.startswith("Error: old.txt, line 2: unknown symbol 'SPEED'")
+
+
+@pytest.mark.parametrize(("out", "can_go_on"), [("run", True), ("tree.json", False)])
+def test_ctrl_c_says_how_to_go_on_only_if_the_folder_stays(monkeypatch, out, can_go_on):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Job, "run", interrupted)
+    outcome = run("binpack", "train", "ubp:20,5,10", "--items", 10, "--out", out)
+    assert (outcome.code, "--resume" in outcome.err) == (130, can_go_on)

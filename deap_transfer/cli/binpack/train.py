@@ -101,7 +101,7 @@ class Packing(Domain):
 
     def is_extended(self, path: Path) -> bool:
         """Whether a source needs the extended primitive set."""
-        source = self.read_source(path)
+        source = self.source_in(path)
         trees = source.best(100) if isinstance(source, Archive) else [path.read_text("utf-8")]
         return any(_EXTENDED.search(str(tree)) for tree in trees)
 
@@ -138,13 +138,13 @@ class Packing(Domain):
 
         bp.TreePolicy(tree).save(self.folder.policy_json)
 
-    def summary(self, result: Result, old: gp.PrimitiveTree | None) -> Summary:
+    def summary(self, result: Result) -> Summary:
         from deap_transfer import binpacking as bp
 
-        policies = [bp.TreePolicy(tree) for tree in (result.best, old) if tree]
+        policies = [bp.TreePolicy(tree) for tree in (result.best, result.old) if tree]
         length = self.file_length or self.items or _ITEMS
         tests = [judged(self._sizes, length, *policies, **self._options)]
-        return {"expression": str(result.best), "tests": tests, **super().summary(result, old)}
+        return {"expression": str(result.best), "tests": tests}
 
     def report(self, summary: Summary) -> Report:
         table = verdict("Tree", summary["tests"], self.file_length)
@@ -210,9 +210,8 @@ def _run(
     sources = [archive_file(path) for path in search.sources or [] if path.exists()]
     packing.extended = any(map(packing.is_extended, sources))
     with tempfile.TemporaryDirectory() as scratch:
-        run, summary = carry_out(
-            packing, search, replace(options, out=Path(scratch)) if file else options
-        )
+        options = replace(options, out=Path(scratch)) if file else options
+        run, summary = carry_out(packing, search, options, resumable=not file)
         folder = run.domain.folder
         if file:
             write_atomically(file, folder.policy_json.read_bytes())

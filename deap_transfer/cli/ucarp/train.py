@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import typer
-from deap import gp
 
 from deap_transfer import Problem, Result
 from deap_transfer.cli.commands import NO_OPTION, refuse_options
@@ -185,13 +184,13 @@ class Routing(Domain):
             networks, self.vehicles or None, days=days, threads=self.threads, **goal
         )
 
-    def summary(self, result: Result, old: gp.PrimitiveTree | None) -> Summary:
+    def summary(self, result: Result) -> Summary:
         """For each network and fleet. ``test_cost`` is the objective, as it is in the log."""
         from deap_transfer.ucarp.simulation.evaluation import outcomes_of
         from deap_transfer.ucarp.training import held_out_samples, split_days
 
         networks, recorded = self._inputs
-        policies = {"": result.best} | ({_OLD: old} if old else {})
+        policies = {"": result.best} | ({_OLD: result.old} if result.old else {})
         fleets: Any = self.vehicles or [None]
         cases = []
         for network, fleet in product(networks, fleets):
