@@ -6,9 +6,9 @@ A source run has 200 trees and 30 generations. A target run has 200 trees and st
 evaluations, those of the method included. Its result is the error of its best tree in training,
 on test data where there is any. Each run has a source run and data of its own.
 
-Finished runs are added to `--results` and never made again. The stored file has them all, so
-without it this only prints the tables. Auto's settings were chosen with `--tuning`: 8 of the pairs,
-and seeds that the judged runs do not use.
+Finished runs are added to `--results` and never made again. The default file holds them all, so
+name a new one to do more than print the tables. Auto's settings were chosen with `--tuning`: 8 of
+the pairs, and seeds that the judged runs do not use.
 """
 
 import argparse

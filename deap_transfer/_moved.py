@@ -8,8 +8,9 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+# Each folder, and the old names of the modules that went into it under the same file name.
 _INTO_A_FOLDER = {
-    "trees": "parsing",
+    "trees": "parsing archive.grammar",
     "methods": "operators population",
     "search": "evolution individuals problem retraining settings training variation",
     "ucarp.formats": "ucarp.days ucarp.loading ucarp.networkx_graphs ucarp.route_files "

@@ -77,6 +77,7 @@ def test_formulas_are_written_as_text_and_numbers_as_numbers(tmp_path):
 names = st.text('ab ,;"=-#\n', min_size=1).filter(lambda name: name == name.strip())
 
 
+@pytest.mark.filterwarnings("ignore:.*is read as a name")
 @given(st.lists(st.tuples(names, st.floats(allow_nan=False)), min_size=1, max_size=4))
 def test_what_is_written_is_read_back(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "written.csv"

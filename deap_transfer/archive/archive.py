@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, Self
 
-from deap import gp
-
 from deap_transfer.archive import storage
 from deap_transfer.archive.ranking import MOST_PARETO_OBJECTIVES, is_usable
 from deap_transfer.archive.recording import Key, OffspringWatch, Snapshot, read_fitness, read_keys
@@ -46,9 +44,12 @@ class Archive:
         The numbers that `key` returned are stored.
     vocabularies
         Each primitive set's name, return type and symbols.
+    is_run
+        False for a `Library`, whose first tree is not the result of an earlier run.
     """
 
     key: Key | None = None
+    is_run = True
 
     def __init__(
         self,
@@ -62,8 +63,6 @@ class Archive:
             raise InputError("key must be a function that takes an individual and returns a number")
         self._start(_describe(pset), keep)
         self.pset, self.halloffame, self.key = pset, halloffame, key
-
-    is_run = True  # False for a `Library`, whose first tree is nobody's old solution
 
     def _start(self, vocabularies: Sequence[Vocabulary], keep: int | None) -> None:
         if keep is not None:
@@ -181,7 +180,7 @@ class Archive:
         fitness was measured in the same way throughout.
         """
         require_count("count", count, least=0)
-        self.warn_if_misranked()
+        self._warn_if_misranked()
         if generation is not None:
             return self._generation(generation).ranked(distinct=True)[:count]
         return list(best_of(self._generations, count)) if self._generations and count else []
@@ -260,9 +259,12 @@ class Archive:
                 stacklevel=3,
             )
 
-    def warn_if_misranked(self) -> None:
-        """Warn if there are too many objectives for Pareto ranking to tell good trees from bad."""
-        if len(self.weights) > MOST_PARETO_OBJECTIVES and self.final.keys is None:
+    def _is_misranked(self) -> bool:
+        """Tell whether Pareto ranking has too many objectives to tell good trees from bad."""
+        return len(self.weights) > MOST_PARETO_OBJECTIVES and self.final.keys is None
+
+    def _warn_if_misranked(self) -> None:
+        if self._is_misranked():
             warn(
                 f"with {len(self.weights)} objectives, Pareto ranking may put poor trees first; "
                 "say what is best, as in Archive(pset, key=lambda ind: -sum(ind.fitness.wvalues))",
@@ -307,5 +309,5 @@ class Archive:
         return f"<Archive: {len(self._generations)} generation(s){size}>"
 
 
-def _describe(pset: gp.PrimitiveSetTyped) -> tuple[Vocabulary, ...]:
+def _describe(pset: PrimitiveSets) -> tuple[Vocabulary, ...]:
     return tuple(Grammar(each).vocabulary() for each in as_sets(pset))

@@ -1,4 +1,4 @@
-"""What an archive holds: generations of records, and a description of each primitive set."""
+"""What an archive holds: generations of records."""
 
 from __future__ import annotations
 
@@ -88,6 +88,7 @@ class Generation:
 
 
 def _best_first(generations: Sequence[Generation]) -> list[int]:
+    """Rank all their individuals, numbered in one row: by key if they have one, else by fitness."""
     if generations[0].keys is not None:
         return best_first([(key,) for each in generations for key in each.keys or ()], (-1.0,))
     return best_first([f for each in generations for f in each.fitnesses], generations[0].weights)
@@ -98,8 +99,9 @@ def best_of(generations: Sequence[Generation], count: int) -> Generation:
     places = [(each, index) for each in generations for index in range(len(each))]
     found: dict[tuple[Tree, ...], tuple[Generation, int]] = {}
     for generation, index in map(places.__getitem__, _best_first(generations)):
-        if len(found) < count:
-            found.setdefault(generation[index].trees, (generation, index))
+        if len(found) == count:
+            break
+        found.setdefault(generation[index].trees, (generation, index))
     return replace(
         generations[-1],
         trees=tuple(zip(*found, strict=True)),

@@ -42,7 +42,7 @@ def run(
     """Do the runs that are still missing, then write the report."""
     from deap_transfer.study import run_study, write_report
 
-    folder = out or file.with_name(f"{file.stem}-results")
+    folder = out or file.parent / f"{file.stem}-results"
     try:
         with _stage_bars() as show:
             results = run_study(

@@ -37,7 +37,7 @@ _ID_HEADING = re.compile(r".*\b(id|osmid|key|index|name|code|sku|date)|.+ (no|nr
 _FIRST_ID_HEADING = re.compile(r"|no|nr|number|row|item|order")
 _SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A)")
 
-_Record = tuple[int, list[str]]
+_Record = tuple[int, list[str]]  # a row's line and its cells
 
 
 class Column(NamedTuple):
@@ -215,6 +215,7 @@ def _without_comments(
 def _unused_numbers(
     header: list[str], rows: list[list[str]], unused: list[int], columns: Mapping[str, Column]
 ) -> Iterator[str]:
+    """Yield a warning if columns that are not read hold mostly numbers, other than ids."""
     closures = {word for c in columns.values() for word in c.words if c.words[word] == math.inf}
     names = []
     for place in unused:
@@ -274,6 +275,15 @@ class _Header(NamedTuple):
     above: list[_Record]
 
 
+class _Miss(NamedTuple):
+    """A row that is not the header. It has no `headings` if it looks like a title or like data."""
+
+    line: int
+    cells: list[str]
+    missing: list[str]
+    headings: int
+
+
 def _find_header(
     text: str, columns: Mapping[str, Column], path: StrPath
 ) -> tuple[_Header, Iterator[_Record]]:
@@ -290,23 +300,35 @@ def _find_header(
             places = {name: matches[0] for name, matches in found.items() if matches}
             if (missing := [name for name in required if name not in places]) or not places:
                 is_text = separator != " " and not any(map(is_number, cells))
-                misses.append((len(missing), -len(cells) * is_text, line, missing, cells))
+                misses.append(_Miss(line, cells, missing, len(cells) if is_text else 0))
                 continue
-            for name in (name for name in found if found[name][1:] and not columns[name].repeats):
-                raise InputError(f"the column {name!r} is there twice", path, line)
+            for name, matches in found.items():
+                if len(matches) > 1 and not columns[name].repeats:
+                    raise InputError(f"the column {name!r} is there twice", path, line)
+            header = _Header(separator, cells, places, top[:at])
             below = islice(_records(text, separator, path), at + 1, None)
             if len(cells) > 1:
-                return _Header(separator, cells, places, top[:at]), below
-            lone = lone or (_Header(separator, cells, places, top[:at]), below)
+                return header, below
+            lone = lone or (header, below)
     if lone:
         return lone
-    _, width, line, missing, cells = min(misses, default=(0, 0, 0, required, []))
+    raise _no_header(misses, columns, path)
+
+
+def _no_header(misses: list[_Miss], columns: Mapping[str, Column], path: StrPath) -> InputError:
+    """Describe the row that came nearest: the fewest missing columns, then the most headings."""
+    required = [name for name, column in columns.items() if column.required]
+    line, cells, missing, headings = min(
+        misses,
+        key=lambda miss: (len(miss.missing), -miss.headings, miss.line, miss.missing, miss.cells),
+        default=_Miss(0, [], required, 0),
+    )
     advice = "".join(f"; {columns[name].advice}" for name in missing if columns[name].advice)
     has = ", ".join(f"{cell!r:.40}" for cell in cells[:20])
     if len(missing) < len(required):
-        raise InputError(f"the header lacks the column {missing[0]!r}; it has {has}", path, line)
-    seen = f"; line {line} has {has}" if width else ""
-    raise InputError(
+        return InputError(f"the header lacks the column {missing[0]!r}; it has {has}", path, line)
+    seen = f"; line {line} has {has}" if headings else ""
+    return InputError(
         f"found no header row with the columns: {', '.join(required)}{seen}{advice}", path
     )
 

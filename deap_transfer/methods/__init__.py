@@ -21,7 +21,6 @@ from deap_transfer.methods.names import (
 )
 from deap_transfer.methods.ppt import PPT
 from deap_transfer.methods.screened import Screened
-from deap_transfer.methods.sources import load_source
 from deap_transfer.methods.sub_tree import SubTree
 
 __all__ = [
@@ -41,7 +40,6 @@ __all__ = [
     "Screened",
     "SubTree",
     "check_method",
-    "load_source",
     "make_method",
     "method_names",
     "needs_history",

@@ -17,8 +17,9 @@ from deap_transfer.methods.seeds import unseen
 
 _EVALUATIONS_A_SEED = 6
 _SHARE_AFTER_STANDING_ASIDE = 0.2
-_DONORS = 100
+_DONORS = 100  # how many of the source's best trees are drawn on
 _TRIES_A_SEED = 10
+# The weight of each kind of step in the seeds that are made without an evaluation.
 _MIX = {"source tree": 2, "branch": 1, "crossover": 2, "graft": 5}
 
 
@@ -66,5 +67,6 @@ class Auto(Learner):
             "source tree",
             *random.choices(list(_MIX), list(_MIX.values()), k=_TRIES_A_SEED * count),
         ]
-        seeds = map(proposals.seed, chain(scored, filter(None, map(proposals.make, kinds))))
+        unscored = filter(None, map(proposals.make, kinds))
+        seeds = chain(map(proposals.seed, scored), map(proposals.seed, unscored))
         yield from islice(unseen(seeds, target, set()), count)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from deap import gp
 
@@ -38,35 +38,45 @@ def require_method(method: Any) -> Method:
     return method
 
 
-class Learner:
-    """What the callers of a method need to know of the runs that it has learned from.
+class SourceFacts(NamedTuple):
+    """What the callers of a method need to know of the archives that it has learned from.
 
     Attributes
     ----------
     maximised
         Whether any of them maximised its fitness.
     champions
-        The best final individual of each.
+        The best final individual of each run. A library has none.
     symbol_names
         The names in their primitive sets, or None if those are not known.
     """
 
-    maximised = False
+    maximised: bool = False
     champions: Sequence[Record] = ()
     symbol_names: frozenset[str] | None = None
 
+
+def facts_of(source: Source | Method | None) -> SourceFacts:
+    """Describe some archives, or those behind a built-in method. Nothing is known of any other."""
+    if isinstance(source, Learner):
+        return source._facts
+    if not isinstance(source, Archive | list | tuple):
+        return SourceFacts()
+    archives = _listed(source)
+    return SourceFacts(
+        any(weight > 0 for each in archives for weight in each.weights[:1]),
+        [each.final.at_rank(0) for each in archives if each.is_run],
+        frozenset(symbol.name for each in archives for symbol in each._symbols()),
+    )
+
+
+class Learner:
+    """A method that learns from archives, itself or through another method."""
+
+    _facts = SourceFacts()  # for a method that was pickled before it had any
+
     def __init__(self, source: Source | Method) -> None:
-        if callable(source):
-            self.maximised = getattr(source, "maximised", False)
-            self.champions = getattr(source, "champions", ())
-            self.symbol_names = getattr(source, "symbol_names", None)
-        else:
-            runs = [each for each in _listed(source) if getattr(each, "is_run", True)]
-            self.maximised = any(weight > 0 for each in runs for weight in each.weights[:1])
-            self.champions = [each.final.at_rank(0) for each in runs]
-            self.symbol_names = frozenset(
-                s.name for each in _listed(source) for s in each._symbols()
-            )
+        self._facts = facts_of(source)
 
 
 class TreeByTree(Learner, ABC):
@@ -111,7 +121,7 @@ def archives_of(source: Source, *, pareto: bool = True) -> list[Archive]:
         archive.final  # noqa: B018 - raises if the archive is empty
         archive.warn_if_unfinished()
         if pareto:
-            archive.warn_if_misranked()
+            archive._warn_if_misranked()
     return archives
 
 

@@ -93,8 +93,7 @@ class CommonSubtrees(TreeByTree):
                     add = gp.PrimitiveSetTyped.addPrimitive  # takes types for untyped sets too
                     add(part.pset, new.function, new.args, new.ret, name)
         if not formulas:
-            message = "no subtree that recurs can be made of this primitive set; it is unchanged"
-            warn(message)
+            warn("no subtree that recurs can be made of this primitive set; it is unchanged")
         return formulas
 
     def _recurring(self, target: Target) -> list[Tree]:

@@ -18,7 +18,7 @@ from deap_transfer.methods.base import Learner, Source, better_half, join_column
 from deap_transfer.methods.seeds import adopt
 from deap_transfer.trees.grammar import Node, constant_option
 from deap_transfer.trees.symbols import COMPILABLE_HEIGHT
-from deap_transfer.trees.walk import descend
+from deap_transfer.trees.walk import required_types
 
 _WORST_LOSS = 1e100  # the loss of a tree that is left with no finite fitness
 _Losses = dict[tuple[int, str], np.ndarray]
@@ -117,7 +117,7 @@ def _take_apart(
     tree: gp.PrimitiveTree, target: Target, found: dict[str, gp.PrimitiveTree]
 ) -> Iterator[tuple[str, gp.PrimitiveTree]]:
     """Add the subtrees that suit `target` to `found`. Yield each with the tree that lacks it."""
-    types = descend(tree, target.pset.ret, lambda node, _: node.args)
+    types = required_types(tree, target.pset.ret)
     for start, (node, one) in enumerate(zip(tree, map(_one, types), strict=True)):
         span = tree.searchSubtree(start)
         nodes = gp.PrimitiveTree(tree[span])

@@ -11,7 +11,7 @@ from deap import gp
 from deap_transfer.archive import Target
 from deap_transfer.trees import constants
 from deap_transfer.trees.grammar import Node, Option
-from deap_transfer.trees.walk import depths, descend
+from deap_transfer.trees.walk import depths, required_types
 
 Nodes = list[Node]
 _NEW_VARIABLE_CHANCE = 0.5
@@ -36,7 +36,8 @@ def substituted(tree: Nodes, by_id: Mapping[int, Nodes]) -> Nodes:
 class Editor:
     """Edits trees of one primitive set. An edit that cannot be made returns the tree as it was.
 
-    A result may be too tall: `trimmed` mends that.
+    A result may be too tall: `trimmed` mends that. Variables that are in none of the `known` trees
+    are new, and random parts favour them.
 
     Attributes
     ----------
@@ -57,7 +58,7 @@ class Editor:
 
     def required_type(self, tree: Nodes, index: int) -> type:
         """Return the type that must stand at a node."""
-        return list(descend(tree[: index + 1], self.target.type_, lambda node, _: node.args))[-1]
+        return list(required_types(tree[: index + 1], self.target.type_))[-1]
 
     def point(self, tree: Nodes, decay: float = 0.5) -> int:
         """Draw a node. Each level down makes one `decay` times as likely."""
@@ -87,15 +88,22 @@ class Editor:
         root, place = random.choice(places)
         nodes = [root.make()]
         for index, arg in enumerate(root.args):
-            sibling = block if index == place else self.small_tree(arg)
-            if index != place and random.random() < _COPY_CHANCE:
-                types = descend(sibling, arg, lambda node, _: node.args)
-                fitting = [i for i, each in enumerate(types) if issubclass(block[0].ret, each)]
-                if fitting := [i for i in fitting if not sibling[i].arity]:
-                    copy = self.swapped(block) if random.random() < 0.5 else block
-                    sibling = spliced(sibling, random.choice(fitting), copy)
-            nodes += sibling
+            nodes += block if index == place else self._sibling(block, arg)
         return nodes
+
+    def _sibling(self, block: Nodes, type_: type) -> Nodes:
+        tree = self.small_tree(type_)
+        if random.random() >= _COPY_CHANCE:
+            return tree
+        leaves = [
+            index
+            for index, required in enumerate(required_types(tree, type_))
+            if not tree[index].arity and issubclass(block[0].ret, required)
+        ]
+        if not leaves:
+            return tree
+        copy = self.swapped(block) if random.random() < 0.5 else block
+        return spliced(tree, random.choice(leaves), copy)
 
     def combined_twice(self, block: Nodes) -> Nodes:
         """Make ``f(g(block, v), h(block, v))`` of random functions and one variable ``v``.
@@ -145,7 +153,8 @@ class Editor:
 
     def swapped(self, tree: Nodes) -> Nodes:
         """Exchange variables for others throughout: one pair, or with falling chance more."""
-        while (swaps := self.swaps(tree)) and (tree := exchanged(tree, *random.choice(swaps))):
+        while swaps := self.swaps(tree):
+            tree = exchanged(tree, *random.choice(swaps))
             if random.random() < 0.5:
                 break
         return tree
@@ -182,7 +191,7 @@ class Editor:
         limit = self.target.max_height
         if len(tree) <= limit or max(levels := depths(tree)) <= limit:
             return tree
-        types = list(descend(tree, self.target.type_, lambda node, _: node.args))
+        types = list(required_types(tree, self.target.type_))
         nodes: Nodes = []
         index = 0
         while index < len(tree):

@@ -14,6 +14,7 @@ from deap_transfer.methods.editing import Editor, Nodes, span, spliced, substitu
 from deap_transfer.trees.grammar import Node, ephemeral_with
 from deap_transfer.trees.walk import depths
 
+# Where the loss is sampled around a point, in steps, for one constant and for two.
 _STENCILS = {1: [[1], [-1]], 2: [[1, 0], [-1, 0], [0, 1], [0, -1], [1, 1]]}
 _MOST_ROUNDS = 3
 _FARTHEST = 30  # in steps: a parabola through nearly level points is not to be trusted further
@@ -110,6 +111,7 @@ class Templates:
 
 
 def _is_real(values: list[object]) -> bool:
+    """Tell whether an ephemeral's values come from a continuous range: floats, mostly distinct."""
     return all(type(value) is float for value in values) and len(set(values)) > 0.7 * len(values)
 
 

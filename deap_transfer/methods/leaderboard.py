@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from deap import gp
@@ -12,6 +13,7 @@ from deap_transfer.archive.ranking import MOST_PARETO_OBJECTIVES, Fitness, best_
 from deap_transfer.archive.target import Target
 from deap_transfer.methods.donors import Lineage, spread_ties
 from deap_transfer.methods.editing import Nodes
+from deap_transfer.trees.grammar import spelling
 
 
 class Candidate(NamedTuple):
@@ -50,7 +52,8 @@ class Leaderboard:
 
     def score(self, individuals: Iterable[Lineage | None]) -> list[Candidate]:
         """Score individuals in one call to the evaluator. None stands for one that failed."""
-        target, wanted = self._target, [(_key(each.trees), each) for each in individuals if each]
+        target = self._target
+        wanted = [(spelling(chain(*each.trees)), each) for each in individuals if each]
         unscored = [(key, each) for key, each in dict(wanted).items() if key not in self._scored]
         new = unscored[: self.budget - self.spent]
         seeds = [target.join(list(map(gp.PrimitiveTree, each.trees))) for _, each in new]
@@ -71,8 +74,3 @@ class Leaderboard:
             order = best_first([each.fitness for each in ranked], self._target.weights)
             ranked = [ranked[index] for index in order]
         self.ranking = spread_ties(ranked, [each.fitness for each in ranked])
-
-
-def _key(trees: Sequence[Nodes]) -> Hashable:
-    """Return a value that equal individuals share, several times sooner than their text."""
-    return tuple([n.name if type(n) is gp.Primitive else n.format() for t in trees for n in t])

@@ -11,10 +11,10 @@ from deap import gp, tools
 from deap_transfer.archive.provenance import RANDOM, Origin, SeedReport
 from deap_transfer.archive.target import Evaluator, Seed, Target
 from deap_transfer.errors import InputError, require_count, require_share, warn
-from deap_transfer.methods.base import Method, require_method
+from deap_transfer.methods.base import Method, facts_of, require_method
 from deap_transfer.methods.seeds import adopt, seeds_from, unseen
 from deap_transfer.trees.grammar import PrimitiveSets
-from deap_transfer.trees.randomness import seeded
+from deap_transfer.trees.randomness import all_seeded
 
 Fallback = Callable[[], Any]
 _TRIES = 32  # how many trees `unique` looks at for each that it needs
@@ -82,7 +82,7 @@ def init_population(
     share = getattr(method, "fraction", 0.5) if fraction is None else fraction
     require_share("fraction", share)
     target = Target(pset, max_height=max_height, rename=rename)
-    names = getattr(method, "symbol_names", None)
+    names = facts_of(method).symbol_names
     if unknown := [old for old in target.rename if names and names.isdisjoint((old, repr(old)))]:
         warn(f"rename does nothing for {', '.join(unknown)}: the source has no such symbol")
     if on_report is not None:
@@ -109,8 +109,7 @@ def init_population(
         tries = (builder.random_seed() for _ in range(_TRIES * missing))
         seeds += islice(unseen(tries, target, seen), missing)
         if len(seeds) < n:
-            message = f"only {len(seeds)} distinct trees were found, so the rest are repeats"
-            warn(message)
+            warn(f"only {len(seeds)} distinct trees were found, so the rest are repeats")
     seeds += [builder.random_seed() for _ in range(n - len(seeds))]
     if on_report is not None:
         on_report(_report(method, target, seeds, transferred))
@@ -121,12 +120,12 @@ def _report(
     method: Method | None, target: Target, seeds: list[Seed], transferred: int
 ) -> SeedReport:
     log, known = target.log, target.log.origins or {}
-    unnoted = Origin(getattr(method, "__name__", type(method).__name__))
-    origins = [known.get(target.key(seed), unnoted) for seed in seeds[:transferred]]
+    uncredited = Origin(getattr(method, "__name__", type(method).__name__))
+    origins = [known.get(target.key(seed), uncredited) for seed in seeds[:transferred]]
     origins += [RANDOM] * (len(seeds) - transferred)
     evaluations = log.evaluations
     if target.evaluate is not None and not log.scores:
-        with seeded(0):  # asking for a report must not change the run
+        with all_seeded(0):  # asking for a report must not change the run
             log.scores += zip(origins, target.fitness_of(seeds), strict=True)
     return SeedReport(
         origins=tuple(origins),
@@ -141,6 +140,7 @@ def _report(
 
 
 def _transfer(method: Method, target: Target, count: int, seen: set[Hashable] | None) -> list[Seed]:
+    """Take `count` of a method's trees. Given `seen`, ask for more until enough are distinct."""
     if seen is None:
         return list(seeds_from(method, target, count))
     seeds: list[Seed] = []

@@ -5,13 +5,15 @@ from __future__ import annotations
 import random
 from collections.abc import Callable
 from itertools import cycle
-from typing import Any
 
 from deap_transfer.archive.provenance import RANDOM
 from deap_transfer.archive.target import Seed, Target
 from deap_transfer.methods.donors import Lineage
 from deap_transfer.methods.editing import Editor, Nodes, span, spliced
+from deap_transfer.methods.leaderboard import Candidate
 from deap_transfer.methods.seeds import adopt
+
+Parent = Lineage | Candidate  # an individual, scored or not
 
 
 class Proposals:
@@ -32,8 +34,12 @@ class Proposals:
         # Room for two blocks side by side, but not for doubling again and again.
         self._most_nodes = 2 * max(sum(map(len, each.trees)) for each in self.blocks) + 60
 
-    def make(self, kind: str, draw_parent: Callable[[], Any] | None = None) -> Lineage | None:
-        """Take one step. Its parent is one of the `blocks`, or else what `draw_parent` returns."""
+    def make(self, kind: str, draw_parent: Callable[[], Parent] | None = None) -> Lineage | None:
+        """Take one step of some kind.
+
+        Grafts and branches are made of the `blocks`. The other steps change what `draw_parent`
+        returns, if it is given. So a ``"second graft"`` is a graft of a tree made earlier.
+        """
         if kind == "random":
             return Lineage(tuple(list(part.grow()) for part in self.target.parts), RANDOM)
         if kind == "source tree":
@@ -42,7 +48,7 @@ class Proposals:
                 (log.repaired if valid else log.dropped).add(donor.origin)
             return valid
         if draw_parent is None or kind in ("graft", "double graft", "branch"):
-            parent = random.choice(self.blocks)
+            parent: Parent = random.choice(self.blocks)
         else:
             parent = draw_parent()
         slot = self.pick_tree()
@@ -73,7 +79,7 @@ class Proposals:
                 return spliced(tree, index, editor.small_tree(editor.required_type(tree, index)))
         raise ValueError(kind)
 
-    def changed(self, parent: Any, kind: str, tree: Nodes, slot: int = 0) -> Lineage | None:
+    def changed(self, parent: Parent, kind: str, tree: Nodes, slot: int = 0) -> Lineage | None:
         """Return an individual with one of its trees replaced by a step of some kind."""
         trees = (*parent.trees[:slot], tree, *parent.trees[slot + 1 :])
         if sum(map(len, trees)) > self._most_nodes:
@@ -85,7 +91,7 @@ class Proposals:
         trees = tuple(filter(None, map(Editor.trimmed, self.editors, individual.trees)))
         return individual._replace(trees=trees) if len(trees) == len(self.editors) else None
 
-    def seed(self, individual: Any) -> Seed:
+    def seed(self, individual: Parent) -> Seed:
         """Return an individual as a method yields it, with no constant shared."""
         seed = self.target.join(list(map(adopt, individual.trees, self.target.parts)))
         return self.target.credit(seed, individual.origin)

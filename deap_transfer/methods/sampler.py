@@ -35,7 +35,7 @@ class _Table:
 
     place: _Place
     choices: list[_Choice] = field(default_factory=list)
-    cumulative: list[float] = field(default_factory=list)
+    bounds: list[float] = field(default_factory=list)  # the running sums of the choices' weights
     total: float = 0.0
 
 
@@ -47,7 +47,7 @@ class Sampler:
         self._leaves = prototype.leaves()
         target.look_up(prototype.totals())
         self._tables: dict[_Place, _Table] = {}
-        self._starts: dict[type, list[int]] = {}
+        self._entries: dict[type, list[int]] = {}  # the positions at which each type has stood
 
     def draw(self, type_: type, room: int, path: Path = ()) -> list[Node]:
         """Draw a subtree for the position at `path`, in prefix order."""
@@ -57,7 +57,7 @@ class Sampler:
             table = pending.pop()
             if not table.total:
                 self._fill(table)
-            index = bisect(table.cumulative, random.random() * table.total)
+            index = bisect(table.bounds, random.random() * table.total)
             node, option, source, below = table.choices[index]
             if node:
                 nodes.append(node)
@@ -79,14 +79,14 @@ class Sampler:
         """Start at the root, unless mutation asks for a type that only stood lower down."""
         if type_ is self._target.pset.ret:
             return 0
-        if type_ not in self._starts:
+        if type_ not in self._entries:
             counts = (self._prototype.counts(p, Context()) for p in range(len(self._prototype)))
-            self._starts[type_] = [
+            self._entries[type_] = [
                 position
                 for position, each in enumerate(counts)
                 if self._option_weights(each, type_, math.inf)
             ]
-        starts = self._starts[type_]
+        starts = self._entries[type_]
         return 0 if not starts or starts[0] == 0 else random.choice(starts)
 
     def _table(self, place: _Place) -> _Table:
@@ -105,7 +105,7 @@ class Sampler:
                 )
             node = option.node if option.symbol.kind in ("function", "terminal") else None
             table.choices.append(_Choice(node, option, source, below[::-1]))
-        *table.cumulative, table.total = accumulate(weights.values())
+        *table.bounds, table.total = accumulate(weights.values())
 
     def _weights(self, place: _Place) -> dict[tuple[Option, Symbol | None], float]:
         """Weigh the options for a place by the most specific evidence that leaves any."""

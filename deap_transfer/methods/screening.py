@@ -15,14 +15,15 @@ from deap_transfer.methods.fitting import Template, Templates, minimise
 from deap_transfer.methods.leaderboard import BudgetSpentError, Candidate, Leaderboard
 from deap_transfer.methods.proposals import Proposals
 
-# Shares of the budget. These settings were tried on the tuning pairs of the benchmark alone.
+# Shares of the budget, chosen on the tuning pairs of benchmarks/transfer_gain.py.
 _SURVEY = {"source tree": 0.06, "random": 0.08, "branch": 0.02, "graft": 0.1}
-_MATCHING = 0.12
+_MATCHING = 0.12  # for matching the source's variables with the target's
 _DOUBLE_GRAFTS = 0.15  # only where there are no constants to fit
 _VERDICT = 0.5  # the source has until then to place a tree among the leaders
+
 _EDITS = ("graft", "second graft", "insertion", "swap", "crossover", "mutation", "source tree")
-_BATCH = 6
-_LEADERS = 10
+_BATCH = 6  # the trees that one step makes
+_LEADERS = 10  # a step pays if it places a tree among the best so many
 _MEAN_PARENT_RANK = 5
 _MEMORY = 0.85  # how much a step's record fades each time that it is taken
 _EXPLORATION = 0.5  # the share of the mean rate that every step is granted
@@ -101,7 +102,7 @@ class Screening:
         self._board.enter(self._board.score(made))
 
     def _match_variables(self, allowance: int) -> None:
-        """Climb by exchanging the best tree's variables, and start again from each summit."""
+        """Hill-climb by exchanging the best tree's variables, and restart at each local optimum."""
         board, editor, best = self._board, self._proposals.editors[0], self._proposals.blocks[0]
         tree, loss, last = best.trees[0], math.inf, board.spent + allowance
         for _ in range(allowance):
@@ -120,7 +121,7 @@ class Screening:
                 tree, loss = editor.swapped(editor.swapped(best.trees[0])), math.inf
 
     def _fit(self, kind: str, make: _MakeTemplate, parent: Candidate | None = None) -> None:
-        """Fit the constants of a template. Only the best try is ranked: the rest are its twins."""
+        """Fit the constants of a template. Only the best try is ranked, as all are much alike."""
         slot = 0 if parent else self._proposals.pick_tree()
         parent = parent or self._parent()
         if (whole := make(self._templates[slot], parent.trees[slot])) is None:
@@ -135,10 +136,8 @@ class Screening:
 
         start = np.array([node.value for node in template.constants])
         try:
-            minimise(
-                losses,
-                start,
-                parent.loss if template.tree is whole.tree else losses(start[None])[0],
-            )
-        finally:
+            # A template starts out computing what its parent does, unless it had to be trimmed.
+            loss = parent.loss if template.tree is whole.tree else losses(start[None])[0]
+            minimise(losses, start, loss)
+        finally:  # even if the budget runs out
             self._board.enter([min(found, key=lambda each: each.loss)])

@@ -12,6 +12,7 @@ from deap import base, gp
 from deap_transfer.archive import Target
 from deap_transfer.errors import InputError
 from deap_transfer.search.settings import Settings
+from deap_transfer.trees.grammar import spelling
 
 _TALLEST_RANDOM_TREE = 5
 _TALLEST_MUTATION = 3
@@ -64,11 +65,6 @@ def set_costs(population: Iterable[Individual], costs: Iterable[float]) -> None:
 
 def cost_of(individual: Individual) -> float:
     return -individual.fitness.wvalues[0]
-
-
-def spelling(tree: Iterable[Any]) -> tuple[str, ...]:
-    """Return a key that is equal for equal trees, and cheaper than `str`."""
-    return tuple([node.name if type(node) is gp.Primitive else node.format() for node in tree])
 
 
 def digest(tree: Iterable[Any]) -> str:

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 from deap import gp
 
-from deap_transfer.trees.walk import descend
+from deap_transfer.trees.walk import required_types
 
 Measure = Callable[[Sequence[gp.PrimitiveTree]], np.ndarray]
 
@@ -66,7 +66,7 @@ def _cuts(tree: gp.PrimitiveTree, start: int, root_type: type) -> Iterator[gp.Pr
     """Yield the tree with the subtree at `start` replaced by each of its own that has the type."""
     if not tree[start].arity:
         return
-    required = next(islice(descend(tree, root_type, lambda node, _: node.args), start, None))
+    required = next(islice(required_types(tree, root_type), start, None))
     end = tree.searchSubtree(start).stop
     for inner in range(start + 1, end):
         if issubclass(tree[inner].ret, required):

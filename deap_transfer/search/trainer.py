@@ -18,6 +18,7 @@ from deap import base, gp, tools
 from deap_transfer.archive import Archive
 from deap_transfer.errors import InputError, require_count
 from deap_transfer.io.files import StrPath
+from deap_transfer.methods.base import facts_of
 from deap_transfer.methods.population import init_population
 from deap_transfer.search import identity
 from deap_transfer.search.checkpoint import Checkpoint, State
@@ -58,7 +59,7 @@ class Trainer:
 
     def __init__(self, problem: Problem, settings: Settings, setup: Setup) -> None:
         require_count("the seed", setup.seed, least=0)
-        if problem.negated is None and any(map(_was_maximised, setup.sources)):
+        if problem.negated is None and any(facts_of(each).maximised for each in setup.sources):
             raise InputError(
                 "the source run maximised its fitness; say whether this one does too, "
                 "with Problem.from_evaluator(..., maximise=True) or maximise=False"
@@ -248,12 +249,6 @@ class Trainer:
         self.score.evaluations = int(state.log[-1]["evaluations"])
         self.probe, self.origin = state.probe, state.origin
         self.started -= state.seconds
-
-
-def _was_maximised(source: Any) -> bool:
-    if isinstance(source, Archive):
-        return any(weight > 0 for weight in source.weights[:1])
-    return getattr(source, "maximised", False)
 
 
 def _mean(costs: Any) -> np.ndarray:

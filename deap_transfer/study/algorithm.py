@@ -18,7 +18,7 @@ from deap_transfer.errors import InputError
 from deap_transfer.methods import Method
 from deap_transfer.methods.population import init_population
 from deap_transfer.runs.job import Job
-from deap_transfer.search.training import Result
+from deap_transfer.search.result import Result
 from deap_transfer.trees.grammar import PrimitiveSets
 from deap_transfer.trees.symbols import COMPILABLE_HEIGHT
 
@@ -111,7 +111,7 @@ def run_algorithm(algorithm: Algorithm, job: Job, sources: Sequence[Archive]) ->
     return Result(report.champions[-1], None, report.archive, report.logbook, report.champions)
 
 
-def tested(algorithm: Algorithm, seed: Seed) -> float:
+def held_out_cost(algorithm: Algorithm, seed: Seed) -> float:
     """Return the test cost of an individual, or of bare trees."""
     if hasattr(seed, "fitness"):
         individual = algorithm.toolbox.clone(seed)
@@ -139,6 +139,7 @@ def temporarily(owner: object, **attributes: Any) -> Iterator[None]:
 
 
 def trees_in(individual: Seed) -> list[gp.PrimitiveTree]:
+    """Return the one tree of an individual, or all of them if it has ADFs."""
     return [individual] if isinstance(individual, gp.PrimitiveTree) else list(individual)
 
 
@@ -165,6 +166,7 @@ def _cost(algorithm: Algorithm, individual: Any) -> float:
 
 
 def _individuals(algorithm: Algorithm, method: Method | None, n: int, **options: Any) -> list[Any]:
+    """Return `n` individuals of the toolbox's class. `options` are for `init_population`."""
     new = algorithm.toolbox.individual
     if method is None:
         return [new() for _ in range(n)]
@@ -224,9 +226,10 @@ class _Report:
         )
         if self.screening and len(self.logbook) > 1:
             done, first = len(self.logbook) - 1, self.logbook[0]["evaluations"]
+            # Stop once the generations after the next would no longer pay for the screening.
             after_the_next = self._generations - done - 2
             if after_the_next * (self.evaluations - first) / done < self.screening:
                 raise _BudgetSpentError
         return {}
 
-    compile = update = __call__
+    compile = update = __call__  # so that DEAP takes it as `stats` or as `halloffame`

@@ -28,7 +28,10 @@ MAX_EXPRESSIONS = 1_000_000
 
 
 class Traits(NamedTuple):
-    """What a schedule must know of a problem. `identity` is a digest that changes with it."""
+    """What a schedule must know of a problem.
+
+    `identity` is a digest that changes with it, and `own_loop` says that it is an `Algorithm`.
+    """
 
     identity: str
     own_loop: bool
@@ -42,6 +45,7 @@ def check_problem(portable: PortableProblem) -> Traits:
     """Build a problem, and describe it."""
     setup = build(portable)
     problem, identity, unused = setup.problem, portable.key, set()
+    own_loop = isinstance(problem, Algorithm)
     if isinstance(problem, Algorithm):
         check_objectives(problem)
         unused = {field.name for field in fields(Settings)}
@@ -59,11 +63,11 @@ def check_problem(portable: PortableProblem) -> Traits:
     elif private_generators(problem.pset):
         identity = digest([identity, "seeded"])  # Runs that left them unseeded do not count.
     test = problem.test if isinstance(problem, Algorithm) else problem.test_costs
-    own_loop = isinstance(problem, Algorithm)
     return Traits(identity, own_loop, unused, problem.noisy, setup.takes_seed, bool(test))
 
 
 def _probe(setup: Setup) -> list[list[object]]:
+    """Return the rounded costs of a tiny run as a list's one item, or no item if it fails."""
     problem = setup.problem
     with seeded_run(0, problem.pset), suppress(Exception):  # The runs report a problem that fails.
         if isinstance(problem, Problem) and setup.toolbox is None:

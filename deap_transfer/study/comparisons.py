@@ -34,12 +34,17 @@ _PLACE = ["measure", "group", "scenario", "method"]
 _SIZES = ["runs", "difference", "low", "high", "a12", "rank_biserial"]
 
 
+def runs_with(runs: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """Return the runs that count for a measure: for a final one, only the complete runs."""
+    return runs[runs["complete"]] if measure.startswith("final") else runs
+
+
 def _samples(runs: pd.DataFrame) -> dict[tuple[str, str, str], dict[str, pd.Series]]:
-    """Each method's values by run number, for each measure, group and scenario."""
+    """Return each method's values by run number, for each measure, group and scenario."""
     samples: dict[tuple[str, str, str], dict[str, pd.Series]] = {}
     for measure in filter(runs.__contains__, MEASURES):
-        rows = runs[runs["complete"]] if measure.startswith("final") else runs
-        cells = rows.set_index("run").groupby(["group", "scenario", "method"], sort=False)
+        rows = runs_with(runs, measure).set_index("run")
+        cells = rows.groupby(["group", "scenario", "method"], sort=False)
         for (group, scenario, method), values in cells[measure]:
             if measure != "final_front" or values.notna().any():
                 samples.setdefault((measure, group, scenario), {})[method] = values
@@ -47,6 +52,7 @@ def _samples(runs: pd.DataFrame) -> dict[tuple[str, str, str], dict[str, pd.Seri
 
 
 def summarise(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return the table `Results.summary`."""
     with np.errstate(invalid="ignore", over="ignore"):
         rows = [
             (*place, method, len(values), *mean_interval(values), values.std(skipna=False))
@@ -69,7 +75,8 @@ def compare(runs: pd.DataFrame, test: str, fixed: Collection[str] | None = None)
     table = pd.DataFrame(rows, columns=[*_PLACE, "against", *_SIZES, "p", "ahead"])
     table["p_holm"] = table.groupby("measure")["p"].transform(holm)
 
-    # Each pair is tested and corrected once, then listed from both sides.
+    # Each pair is tested and corrected once, then listed from both sides. Unlike -x, 0 - x
+    # never gives -0.0.
     mirror = table.assign(
         method=table["against"],
         against=table["method"],
@@ -108,6 +115,7 @@ def runs_needed_note(outline: Outline, test: str = "signed-rank") -> str | None:
 
 
 def tally(comparisons: pd.DataFrame) -> pd.DataFrame:
+    """Return the table `Results.win_draw_loss`."""
     counts = {
         f"{plural}{suffix}": comparisons[f"outcome{suffix}"] == outcome
         for suffix in ("", "_holm")

@@ -8,10 +8,11 @@ from typing import Any
 import pandas as pd
 
 from deap_transfer.errors import InputError
+from deap_transfer.study.comparisons import runs_with
 from deap_transfer.study.records import UNCHANGED
 from deap_transfer.study.statistics import runs_needed
 
-_NOTABLY_MORE = 1.1
+_NOTABLY_MORE = 1.1  # from this ratio of evaluations on, a method's extra work is mentioned
 
 
 def choose_focus(results: Any, name: str | None) -> str:
@@ -44,12 +45,12 @@ def baseline_in_words(results: Any) -> str:
 def conclude(results: Any, focus: str | None = None) -> str:
     """Compare a method with the baseline, the unchanged old solution and the best fixed rule."""
     method, medians = choose_focus(results, focus), _medians(results)
-    verb = "ends" if _measure(results) == "final_test" else "starts"
+    measure = _measure(results)
+    verb = "ends" if measure == "final_test" else "starts"
     sentences = []
     if len(rows := _tests(results, method, results.baseline)):
         finding = _finding(rows, medians, verb, baseline_in_words(results))
-        runs = results.runs[results.runs["complete"] | (verb == "starts")]
-        spent = runs.groupby("method")["evaluations"].mean()
+        spent = runs_with(results.runs, measure).groupby("method")["evaluations"].mean()
         if spent[method] > _NOTABLY_MORE * spent[results.baseline] > 0:
             finding += f", using {spent[method] / spent[results.baseline] - 1:.0%} more evaluations"
         starts = _tests(results, method, results.baseline, "first_test")
@@ -74,8 +75,8 @@ def _measure(results: Any) -> str:
 
 def _medians(results: Any) -> pd.DataFrame:
     """Return the costs as ``[scenario, method or rule]``. NaN counts as the worst."""
-    runs, measure = results.runs, _measure(results)
-    costs = runs[runs["complete"] | (measure == "first_test")].rename(columns={measure: "cost"})
+    measure = _measure(results)
+    costs = runs_with(results.runs, measure).rename(columns={measure: "cost"})
     costs = pd.concat([costs, results.fixed]) if len(results.fixed) else costs
     cells = costs.astype({"cost": float}).fillna({"cost": math.inf}).groupby(["scenario", "method"])
     return cells["cost"].median().unstack()
@@ -86,12 +87,14 @@ def _best_first(medians: pd.DataFrame) -> list[str]:
 
 
 def _tests(results: Any, method: str, other: str, measure: str | None = None) -> pd.DataFrame:
+    """Return the comparison of a method with another, or with a fixed rule, in each scenario."""
     table = results.comparisons if other in results.methods else results.fixed_comparisons
     pair = (table["method"] == method) & (table["against"] == other)
     return table[pair & (table["measure"] == (measure or _measure(results)))]
 
 
 def _tally(rows: pd.DataFrame) -> tuple[int, int]:
+    """Return the wins and the losses."""
     outcomes = list(rows["outcome_holm"])
     return outcomes.count("win"), outcomes.count("loss")
 
@@ -102,6 +105,7 @@ def _too_few(results: Any, rows: pd.DataFrame, tests: int) -> bool:
 
 
 def _verdict(results: Any, rows: pd.DataFrame) -> str:
+    """Return the opening words on one method's tests against the baseline, or none."""
     (wins, losses), first = _tally(rows), rows.iloc[0]
     family = (results.comparisons["measure"] == first["measure"]).sum() // 2
     if _too_few(results, rows, family):
@@ -119,6 +123,7 @@ def _verdict(results: Any, rows: pd.DataFrame) -> str:
 
 
 def _finding(rows: pd.DataFrame, medians: pd.DataFrame, verb: str, name: str) -> str:
+    """Say how a method fares against `name`, as a sentence without its subject."""
     (wins, losses), first = _tally(rows), rows.iloc[0]
     own, other = (medians.loc[rows["scenario"], first[side]] for side in ("method", "against"))
     change = ((own - other) / other.abs()).dropna().median()

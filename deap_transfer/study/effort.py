@@ -11,10 +11,8 @@ from deap_transfer.study.statistics import ALPHA, TESTS, is_ahead, mean_interval
 
 GENERATIONS_IN_A_ROW = 3
 _CELL = ["group", "scenario", "method"]
-COLUMNS = [
-    *(*_CELL, "runs", "similar_from", "generations_saved"),
-    *("goal", "simulations", "simulations_saved", "runs_reaching_goal"),
-]
+_IN_GENERATIONS = ["similar_from", "generations_saved"]
+_IN_SIMULATIONS = ["goal", "simulations", "simulations_saved", "runs_reaching_goal"]
 
 
 def curves(generations: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -26,6 +24,7 @@ def curves(generations: pd.DataFrame, column: str) -> pd.DataFrame:
 
 
 def mean_curves(generations: pd.DataFrame) -> pd.DataFrame:
+    """Return the table `Results.curves`."""
     rows = []
     for place, cell in generations[generations["complete"]].groupby(_CELL, sort=False):
         costs, spent = curves(cell, "test"), curves(cell, "evaluations").mean()
@@ -34,6 +33,7 @@ def mean_curves(generations: pd.DataFrame) -> pd.DataFrame:
 
 
 def measure_effort(generations: pd.DataFrame, baseline: str, test: str) -> pd.DataFrame:
+    """Return the table `Results.effort`. The goal is the baseline's mean final test cost."""
     rows = []
     complete = generations[generations["complete"]]
     for place, scenario in complete.groupby(["group", "scenario"], sort=False):
@@ -62,7 +62,8 @@ def measure_effort(generations: pd.DataFrame, baseline: str, test: str) -> pd.Da
                 saved = 1 - needed / budget
             reaching = int((costs <= goal).any(axis=1).sum())
             rows.append((*place, method, len(costs), similar, fewer, goal, needed, saved, reaching))
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"similar_from": "Int64"})
+    columns = [*_CELL, "runs", *_IN_GENERATIONS, *_IN_SIMULATIONS]
+    return pd.DataFrame(rows, columns=columns).astype({"similar_from": "Int64"})
 
 
 def _is_worse(costs: np.ndarray, final: np.ndarray, test: str) -> bool:

@@ -23,7 +23,7 @@ from deap_transfer.study.workers import Processes
 
 # Raise this when the results of the runs that `_has_changed` names change again.
 REVISION = 1
-DEAP_MAX_HEIGHT = 17
+DEAP_MAX_HEIGHT = 17  # the default limit for a user's own algorithm, as in DEAP's examples
 
 T = TypeVar("T")
 
@@ -83,14 +83,20 @@ class Schedule:
         return _distinct(run for each in self._fixed for run in each)
 
     def outline(self) -> Outline:
+        """Describe the study and its runs, for its folder."""
         study = self._study
         groups = {scenario.name: scenario.group for scenario in study.scenarios}
 
         def cell(runs: Sequence[Run]) -> Cell:
             first = runs[0]
-            counts = {"runs": len(runs), "full_runs": sum(getattr(r, "full", 1) for r in runs)}
-            place = {"scenario": first.scenario, "group": groups[first.scenario], "key": first.key}
-            return Cell.model_validate({**place, "method": first.name, **counts})
+            return Cell(
+                scenario=first.scenario,
+                group=groups[first.scenario],
+                method=str(first.name),
+                key=first.key,
+                runs=len(runs),
+                full_runs=sum(run.full for run in runs),
+            )
 
         definition = study.model_dump(exclude={"problem", "folder"}, exclude_none=True)
         own_loops = all(each.traits.own_loop for each in self._problems.values())
@@ -160,7 +166,7 @@ class Schedule:
     def _origin(self, change: _Change) -> list[object]:
         """Return what the sources add to a run's key."""
         keys = [source.key for source in self._source_runs(change, 0, False)]
-        return [*keys, change.rename] if change.rename else [*keys]
+        return [*keys, change.rename] if change.rename else list(keys)
 
     def _source_runs(
         self, change: _Change, n: int, history: bool
@@ -190,7 +196,7 @@ class Schedule:
             self._notes.append("there is no test, so costs are measured on the training data")
         place += ", source"
         sources: list[_Checked | SavedSource] = []
-        renamed = 0
+        renamed = 0  # Expressions are renamed as they are read, and must not be again.
         for source in scenario.source:
             if isinstance(source, str):
                 with _naming(place):
@@ -216,6 +222,7 @@ class Schedule:
     def _settings(self, method: MethodSpec | None, checked: _Checked) -> Settings:
         study = self._study
         given = study.settings | (method.settings if method else study.source_settings)
+        # An algorithm may be given no elites: the default ones would not fit a small population.
         given = {name: value for name, value in given.items() if (name, value) != ("elites", 0)}
         if unused := checked.traits.unused_settings & given.keys():
             raise InputError(f"leave out the setting {min(unused)!r}: the algorithm has its own")
@@ -256,7 +263,10 @@ def _naming(place: str) -> Iterator[None]:
 
 
 def _has_changed(method: MethodSpec, target: checks.Traits) -> bool:
-    """`retrain` chooses its result anew, and `train` scores no tree twice on an exact problem."""
+    """Tell whether the first release would have given another result for a method's runs.
+
+    Since then `retrain` ends with a choice, and `train` scores no tree twice on an exact problem.
+    """
     return method.retrains or not (target.noisy or target.own_loop)
 
 

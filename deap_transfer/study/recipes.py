@@ -24,7 +24,8 @@ from deap import base
 
 from deap_transfer.errors import InputError
 from deap_transfer.io.files import read_bytes
-from deap_transfer.methods import Expressions, load_source
+from deap_transfer.methods import Expressions
+from deap_transfer.methods.sources import load_source
 from deap_transfer.runs.folder import archive_file
 from deap_transfer.search.problem import Problem
 from deap_transfer.study.algorithm import Algorithm
@@ -99,7 +100,7 @@ class PortableProblem:
         """Unpack the files in `home`, move into it and call the factory. For workers only."""
         for name, content in self.files.items():
             _unpack(home / name, content)
-        if os.environ.get(DATA_VARIABLE):
+        if os.environ.get(DATA_VARIABLE):  # A relative path would break on moving into `home`.
             os.environ[DATA_VARIABLE] = str(Path(os.environ[DATA_VARIABLE]).expanduser().resolve())
         if self.files or not self.opaque:
             # Then no file is read that the key does not cover.
@@ -148,6 +149,7 @@ class ProblemReader:
         self._files |= {name: self._read(path) for name, path in code.items()}
 
     def read(self, table: Table) -> PortableProblem:
+        """Return the problem of a scenario's source or target table."""
         if self._factory == BUILT_IN["ucarp"] and "instance" in table:
             table = table | {"instance": _map_values(self._benchmark_file, table["instance"])}
         arguments = _map_values(self._packed, table)

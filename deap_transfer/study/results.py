@@ -19,7 +19,8 @@ from deap_transfer.study.records import CURVES, FORMAT, Bundle, RunRecord
 from deap_transfer.study.statistics import TESTS
 from deap_transfer.study.store import Store
 
-_RUN = ["group", "scenario", "method", "run", "complete"]
+_PLACE = ["group", "scenario", "method", "run"]
+_RUN = [*_PLACE, "complete"]
 _SCORES = ["first_test", "first_best", "first_mean", "final_test"]
 
 
@@ -136,7 +137,7 @@ class Results:
     def fixed(self) -> pd.DataFrame:
         """The test `cost` of the unchanged old solution and of each fixed rule, for each run."""
         rows = [(*place, r.test_cost, r.policy) for place, r in self._fixed_records() if r.policy]
-        return pd.DataFrame(rows, columns=[*_RUN[:-1], "cost", "policy"]).astype({"cost": float})
+        return pd.DataFrame(rows, columns=[*_PLACE, "cost", "policy"]).astype({"cost": float})
 
     @cached_property
     def fixed_comparisons(self) -> pd.DataFrame:
@@ -150,15 +151,15 @@ class Results:
     def fronts(self) -> pd.DataFrame:
         """A row for each point of each run's final front, if the algorithm has a `reference`."""
         rows = [(*place, *x) for place, run, done in self._records() if done for x in run.front]
-        objectives = range(1, max(map(len, rows), default=0) - 3)
-        return pd.DataFrame(rows, columns=[*_RUN[:-1], *(f"objective_{n}" for n in objectives)])
+        objectives = range(max(map(len, rows), default=0) - len(_PLACE))
+        return pd.DataFrame(rows, columns=[*_PLACE, *(f"objective_{n + 1}" for n in objectives)])
 
     @cached_property
     def warnings(self) -> pd.DataFrame:
         """A row for each warning that a run gave."""
         records = [*(each[:2] for each in self._records()), *self._fixed_records()]
         rows = [(*place, message) for place, record in records for message in record.warnings]
-        return pd.DataFrame(rows, columns=[*_RUN[:-1], "message"])
+        return pd.DataFrame(rows, columns=[*_PLACE, "message"])
 
     @cached_property
     def win_draw_loss(self) -> pd.DataFrame:
@@ -174,7 +175,7 @@ class Results:
     def timings(self) -> pd.DataFrame:
         """Each complete run's CPU seconds. The other tables do not depend on the machine."""
         rows = [(*place, record.seconds) for place, record, complete in self._records() if complete]
-        return pd.DataFrame(rows, columns=[*_RUN[:-1], "seconds"])
+        return pd.DataFrame(rows, columns=[*_PLACE, "seconds"])
 
     @property
     def missing(self) -> int:

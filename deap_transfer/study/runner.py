@@ -93,6 +93,7 @@ def run_study(
 
 
 def _changes(old: list[Cell], new: list[Cell]) -> str | None:
+    """Return a warning if runs in the folder no longer count, since their keys have changed."""
     keys = {(cell.scenario, cell.method): cell.key for cell in old}
     changed = [cell for cell in new if keys.get((cell.scenario, cell.method), cell.key) != cell.key]
     if not changed:
@@ -117,7 +118,7 @@ class _Runner:
         sources: dict[tuple[str, int], SourceRun] = {}
         for run in (source for target in missing for source in target.sources):
             if isinstance(run, SourceRun) and not self._archive(run):
-                place = run.key, run.number
+                place = run.key, run.number  # One run with every generation serves all.
                 sources[place] = run if run.history else sources.get(place, run)
         self._stage("Sources", list(sources.values()))
         # A source is not run again just to test its result. That test takes a moment, so it has

@@ -29,6 +29,7 @@ from deap_transfer.archive import Archive
 from deap_transfer.errors import InputError
 from deap_transfer.io.files import StrPath, read_text
 from deap_transfer.methods import Expressions
+from deap_transfer.runs.job import SETTINGS_OF_RETRAIN
 from deap_transfer.search.retraining.schedule import MAX_BUDGET, MIN_BUDGET
 from deap_transfer.search.settings import Settings
 from deap_transfer.study.records import UNCHANGED, Model
@@ -43,7 +44,7 @@ Runs = Annotated[int, Field(ge=1, le=MAX_RUNS)]
 FullRuns = Annotated[int, Field(ge=0, le=MAX_RUNS)]
 
 
-class _Section(Model, BaseModel):
+class _Section(Model, BaseModel):  # Ruff knows a pydantic model only by a base of that name.
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
 
@@ -201,23 +202,7 @@ class Study(_Section):
         self.settings_for(None)
         for method in self.methods:
             self.settings_for(method)
-            if method.retrains and (
-                method.method.lower() not in (NO_TRANSFER, RETRAIN)
-                or method.options
-                or method.extend
-                or method.fraction is not None
-                or method.settings.keys() - {"max_height", "max_size", "goal", "stall"}
-            ):
-                raise InputError(
-                    f"{method.name!r}: a budget goes with the method 'retrain' or 'none', and "
-                    "with no options, fraction or settings but max_height, max_size, goal and stall"
-                )
-            if not method.transfers and (
-                method.options or method.extend or method.fraction is not None
-            ):
-                raise InputError(
-                    f"{method.name!r} transfers nothing: it has no options or fraction"
-                )
+            _refuse_unused_keys(method)
         return self
 
     def settings_for(self, method: MethodSpec | None) -> Settings:
@@ -240,6 +225,21 @@ class Study(_Section):
     def baseline_name(self) -> str:
         plain = (method for method in self.methods if not method.transfers)
         return self.baseline or next(plain, self.methods[0]).name
+
+
+def _refuse_unused_keys(method: MethodSpec) -> None:
+    tunes_transfer = method.options or method.extend or method.fraction is not None
+    if method.retrains and (
+        method.method.lower() not in (NO_TRANSFER, RETRAIN)
+        or tunes_transfer
+        or method.settings.keys() - SETTINGS_OF_RETRAIN
+    ):
+        raise InputError(
+            f"{method.name!r}: a budget goes with the method 'retrain' or 'none', and "
+            "with no options, fraction or settings but max_height, max_size, goal and stall"
+        )
+    if not method.transfers and tunes_transfer:
+        raise InputError(f"{method.name!r} transfers nothing: it has no options or fraction")
 
 
 def _require_distinct(what: str, names: Iterable[str]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -47,6 +48,7 @@ def rank_sum_p(first: ArrayLike, second: ArrayLike) -> float:
 TESTS = {"signed-rank": signed_rank_p, "rank-sum": rank_sum_p}
 
 
+@cache
 def runs_needed(tests: int, test: str) -> int:
     """Return the fewest runs with which a clean sweep wins, after Holm's correction for `tests`."""
     runs = 1

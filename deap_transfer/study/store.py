@@ -102,10 +102,10 @@ class Store:
         """Gather the runs that the outline asks for, and no others."""
         outline = self.outline()
         records: dict[str, dict[int, RunRecord]] = {}
-        for index, cell in enumerate(outline.cells + outline.fixed):
-            fixed = index >= len(outline.cells)
-            found = {run: self.record(cell.key, run, fixed=fixed) for run in range(cell.runs)}
-            records.setdefault(cell.key, {}).update({n: r for n, r in found.items() if r})
+        for cells, fixed in ((outline.cells, False), (outline.fixed, True)):
+            for cell in cells:
+                found = {run: self.record(cell.key, run, fixed=fixed) for run in range(cell.runs)}
+                records.setdefault(cell.key, {}).update({n: r for n, r in found.items() if r})
         return Bundle(outline=outline, records=records)
 
     def _record_path(self, key: str, run: int, fixed: bool) -> Path:

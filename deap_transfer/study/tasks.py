@@ -14,11 +14,17 @@ from deap_transfer.errors import InputError, warn
 from deap_transfer.methods import Expressions
 from deap_transfer.runs.job import Job
 from deap_transfer.search.problem import Problem
+from deap_transfer.search.result import Result
 from deap_transfer.search.retraining.schedule import DEFAULT_BUDGET
 from deap_transfer.search.settings import Settings
-from deap_transfer.search.training import Result
 from deap_transfer.study import building
-from deap_transfer.study.algorithm import Algorithm, final_front, run_algorithm, tested, trees_in
+from deap_transfer.study.algorithm import (
+    Algorithm,
+    final_front,
+    held_out_cost,
+    run_algorithm,
+    trees_in,
+)
 from deap_transfer.study.recipes import BUILT_IN, PortableProblem, SavedSource, Setup
 from deap_transfer.study.records import CURVES, RunRecord
 from deap_transfer.study.seeding import seeded_run
@@ -38,6 +44,7 @@ class Run:
     seed: int
     sources: Sequence[SourceRun | SavedSource] = ()
     rename: Mapping[str, str] | None = None
+    full: bool = True  # False if it stops after generation 0
 
     def perform(self, archives: Sequence[bytes]) -> RunRecord | bytes:
         """Do the work, given the content of each source's archive."""
@@ -65,17 +72,16 @@ class SourceRun(Run):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TargetRun(Run):
-    """A method's run on a target. Unless it is `full`, it stops after generation 0."""
+    """A method's run on a target."""
 
     settings: Settings
     method: MethodSpec
-    full: bool
 
     def _perform(self, setup: Setup, sources: list[Archive]) -> RunRecord:
         generations = self.settings.generations if self.full else 1
         job = job_for(self.method, replace(self.settings, keep=1, generations=generations))
-        job, start = replace(job, seed=self.seed, rename=self.rename), time.process_time()
-        problem, formulas = setup.problem, {}
+        job = replace(job, seed=self.seed, rename=self.rename)
+        problem, formulas, start = setup.problem, {}, time.process_time()
         if self.method.extend:
             method: Any = job.transfer(sources)
             formulas = method.extend(problem.pset, self.rename)
@@ -108,7 +114,7 @@ class FixedRun(Run):
         problem, policy, cost = setup.problem, "", float("nan")
         if self.rule is not None:
             policy, cost = self.rule, float(find_rule(problem, self.rule)())
-        elif getattr(sources[0], "is_run", True):  # A library has no one solution.
+        elif sources[0].is_run:  # A library has no one solution.
             target = Target(problem.pset, max_height=COMPILABLE_HEIGHT, rename=self.rename)
             # A user's loop may lose its best individual on the way.
             whole_run = isinstance(problem, Algorithm) and not problem.noisy
@@ -124,9 +130,12 @@ class FixedRun(Run):
 
 
 def job_for(method: MethodSpec, settings: Settings) -> Job:
+    """Return the job that carries out a study's method."""
     if method.retrains:
         return Job(settings, budget=method.budget or DEFAULT_BUDGET)
-    return Job(settings, 0, method.method, method.options, method.fraction)
+    return Job(
+        settings, method=method.method, method_options=method.options, fraction=method.fraction
+    )
 
 
 def train_on(setup: Setup, job: Job, sources: Sequence[Archive] = ()) -> Result:
@@ -153,7 +162,7 @@ def costs_on_test(problem: Problem | Algorithm, trees: Sequence[Seed]) -> list[f
     texts = [text_of(tree) for tree in trees]
     distinct = dict(zip(texts, trees, strict=True))
     if isinstance(problem, Algorithm):
-        costs = {text: tested(problem, tree) for text, tree in distinct.items()}
+        costs = {text: held_out_cost(problem, tree) for text, tree in distinct.items()}
     else:
         assert problem.test_costs is not None
         costs = dict(zip(distinct, problem.test_costs(list(distinct.values())), strict=True))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from deap_transfer.study.comparisons import MEASURES, OUTCOMES
+from deap_transfer.study.comparisons import MEASURES, OUTCOMES, runs_with
 from deap_transfer.study.conclusion import baseline_in_words
 from deap_transfer.study.records import without_numbers
 from deap_transfer.study.results import Results
@@ -107,7 +107,7 @@ def final_costs(results: Results, scenario: str) -> View:
 
 def means(results: Results, measure: str) -> View:
     """A row for each scenario. The final cost has columns for the fixed solutions too."""
-    runs = results.runs[results.runs["complete"] | ("first" in measure)]
+    runs = runs_with(results.runs, measure)
     measured = results.summary.loc[results.summary["measure"] == measure, "scenario"]
     runs = runs[runs["scenario"].isin(measured)].rename(columns={measure: "cost"})
     if measure == "final_test" and len(results.fixed):
@@ -144,11 +144,14 @@ def _against_baseline(results: Results, measure: str) -> dict[tuple[str, str], s
     }
 
 
-def wins(results: Results, measure: str, method: str) -> View:
-    def own(table: pd.DataFrame) -> pd.DataFrame:
-        return table[(table["measure"] == measure) & (table["method"] == method)]
+def _rows_of(table: pd.DataFrame, measure: str, method: str) -> pd.DataFrame:
+    return table[(table["measure"] == measure) & (table["method"] == method)]
 
-    tallies, tests = own(results.win_draw_loss), own(results.comparisons)
+
+def wins(results: Results, measure: str, method: str) -> View:
+    """A row for each group of scenarios, with a method's tally against each other one."""
+    tallies = _rows_of(results.win_draw_loss, measure, method)
+    tests = _rows_of(results.comparisons, measure, method)
     others = [other for other in results.methods if other != method]
 
     def row(label: str, part: pd.DataFrame) -> list[Entry]:
@@ -176,8 +179,8 @@ def wins(results: Results, measure: str, method: str) -> View:
 
 
 def effects(results: Results, measure: str, method: str) -> View:
-    table = results.comparisons
-    table = table[(table["measure"] == measure) & (table["method"] == method)]
+    """A row for each scenario, with a method's difference from each other one."""
+    table = _rows_of(results.comparisons, measure, method)
 
     def entry(row: Any) -> Entry:
         decimals = _decimals(max(abs(row.difference), row.high - row.difference), digits=2)

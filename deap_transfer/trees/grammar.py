@@ -6,6 +6,7 @@ import math
 import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -57,9 +58,17 @@ def ephemeral_with(ephemeral: type, value: Any) -> Node:
     return printable(node)
 
 
+def spelling(tree: Iterable[Node]) -> tuple[str, ...]:
+    """Return a key that is equal for equal trees, and cheaper than `str`."""
+    return tuple([node.name if type(node) is gp.Primitive else node.format() for node in tree])
+
+
 @dataclass(slots=True, eq=False)
 class Option:
-    """One thing that a set can put at a node. `height` is that of its lowest whole subtree."""
+    """One thing that a set can put at a node. `height` is that of its lowest whole subtree.
+
+    Where a terminal is renamed to an expression, `node` is the list of that expression's nodes.
+    """
 
     node: Node
     symbol: Symbol
@@ -106,13 +115,24 @@ class Grammar:
         listed = chain(*pset.primitives.values(), *pset.terminals.values())
         self.options = [_option(node) for node in {id(node): node for node in listed}.values()]
         self.types = list(dict.fromkeys([pset.ret, *pset.primitives, *pset.terminals]))
-        self.by_identity = {id(option.node): option for option in self.options}
         self.by_name: dict[str, list[Option]] = {}
         for option in self.options:
             self.by_name.setdefault(option.symbol.name, []).append(option)
-        self.ephemerals = [each for each in self.options if each.symbol.kind == "ephemeral"]
         self._giving: dict[type, list[Option]] = {}
         self._settle_heights()
+
+    @cached_property
+    def by_identity(self) -> dict[int, Option]:
+        """The options by the `id` of their nodes, which DEAP does not let be hashed."""
+        return {id(option.node): option for option in self.options}
+
+    @cached_property
+    def ephemerals(self) -> list[Option]:
+        return [each for each in self.options if each.symbol.kind == "ephemeral"]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Unpickled nodes have other ids.
+        vars(self).update({name: state[name] for name in state if name != "by_identity"})
 
     def named(self, name: str) -> list[Option]:
         """Return the options of a name. A string terminal is found with or without its quotes."""

@@ -73,10 +73,10 @@ def parse_with(
     try:
         infix_tokens = infix.read()
     except ExpressionError as error:
-        got_further = infix.operators and (tokens is None or len(tokens) == 1)
-        raise (
-            error if got_further and error.start > prefix_error.start else prefix_error
-        ) from None
+        # Neither form fits, so the error is that of the one that was most likely meant.
+        seems_infix = infix.operators and (tokens is None or len(tokens) == 1)
+        got_further = error.start > prefix_error.start
+        raise (error if seems_infix and got_further else prefix_error) from None
     return resolver.tree(infix_tokens, type_)
 
 
@@ -92,6 +92,7 @@ class _Resolver:
         self.text, self.grammar, self.renamed = text, grammar, renamed
 
     def named(self, name: str) -> list[Option]:
+        """Return what a name stands for: as it is spelt, or else as other tools spell it."""
         by_name = self.grammar.by_name
         if found := self.renamed.get(name) or by_name.get(name):
             return found
@@ -145,6 +146,7 @@ class _Resolver:
         return has_strings and not any(isinstance(each, str) for each in drawn)
 
     def constant_options(self, text: str) -> list[Option]:
+        """Return what a constant may be: a terminal, else an ephemeral, else a plain value."""
         value, grammar = constants.read(text), self.grammar
         return [
             *(each for each in grammar.by_name.get(text, []) if not each.args),

@@ -142,7 +142,7 @@ class InfixReader(_Reader):
     def __init__(self, text: str, has: Callable[[str, int], bool]) -> None:
         super().__init__(text)
         self.has = has
-        self.operators = 0
+        self.operators = 0  # how many were read, which tells whether infix was meant
 
     def read(self) -> list[Token]:
         tokens = super().read()
@@ -152,6 +152,7 @@ class InfixReader(_Reader):
         return tokens
 
     def expression(self, depth: int, weakest: int = 0) -> list[Token]:
+        """Read operands for as long as the operators between them have at least that precedence."""
         if depth > COMPILABLE_HEIGHT:
             raise self.ahead[-1].error(self.text, _TOO_TALL)
         left, chain = self.operand(depth), 0

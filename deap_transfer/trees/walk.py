@@ -29,6 +29,11 @@ def descend(nodes: Iterable[Any], root: T, below: Callable[[Any, T], Sequence[T]
             pending += below(node, value)[::-1]
 
 
+def required_types(nodes: Iterable[Any], root: type) -> Iterator[type]:
+    """Yield the type that must stand at each node of a DEAP tree."""
+    return descend(nodes, root, lambda node, _: node.args)
+
+
 def paths(nodes: Iterable[Any]) -> Iterator[Path]:
     """Yield the path of each node."""
     return descend(nodes, (), lambda node, path: [(*path, i) for i in range(node.arity)])

@@ -12,7 +12,7 @@ from deap import gp
 
 import deap_transfer as dt
 from deap_transfer.methods.fitting import minimise
-from deap_transfer.trees.randomness import seeded
+from deap_transfer.trees.randomness import all_seeded
 from tests.core.making import (
     Minimised,
     archive_of,
@@ -166,15 +166,23 @@ def test_a_parabola_finds_a_least_square():
 @pytest.mark.parametrize("make", [dt.Graft, dt.Auto])
 def test_one_seed_gives_one_population_with_or_without_a_report(pset, make):
     def run(method, **options):
-        with seeded(1):
+        with all_seeded(1):
             seeds = seeded_population(method, pset, evaluate=noisy, **options)
-            return texts(seeds), random.random()
+            return texts(seeds), random.random(), np.random.random()
 
     def noisy(tree):
-        return (len(tree) + random.random(),)
+        return (len(tree) + random.random() + np.random.random(),)
 
     method = make(archive_of(pset, "add(x, mul(y, 0.5))", "neg(x)"))
     assert run(method) == run(pickle.loads(pickle.dumps(method)), on_report=str)
+
+
+def test_an_unpickled_target_still_knows_its_nodes(pset):
+    target = dt.Target(arithmetic(ephemeral=None), max_height=1)
+    method = dt.Graft(archive_of(pset, "add(x, neg(y))"))
+    assert list(method(target, 1))
+    target = pickle.loads(pickle.dumps(target))
+    assert {tree.height for tree in method(target, 20)} == {1}
 
 
 def test_auto_serves_mutation_for_another_type():

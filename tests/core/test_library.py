@@ -105,8 +105,9 @@ def test_retrain_starts_from_its_trees_but_has_no_old_tree():
 def test_a_library_of_maximised_runs_asks_which_way_the_target_goes():
     library = dt.Library([archive_of(PSET, "x", "y", cls=individual_class(1.0))])
     assert str(library.best()[0]) == "y"
-    with pytest.raises(dt.InputError, match="maximised"):
-        dt.retrain(dt.Problem.from_evaluator(PSET, size_of), library, budget=500)
+    for source in (library, dt.Auto(library), dt.Screened(library)):
+        with pytest.raises(dt.InputError, match="maximised"):
+            dt.retrain(dt.Problem.from_evaluator(PSET, size_of), source, budget=500)
 
 
 def test_the_stored_sample_opens_as_a_library_and_as_an_archive():

@@ -11,7 +11,7 @@ from deap import gp
 
 import deap_transfer as dt
 from deap_transfer import ucarp
-from deap_transfer.methods import load_source
+from deap_transfer.methods.sources import load_source
 from tests.core.making import arithmetic, handed_over, seeded_population, typed
 
 SAMPLES = Path(__file__).parent / "samples"

@@ -83,6 +83,14 @@ def kill_halfway(line, folder):
     assert not Path(folder, "result.json").exists()
 
 
+def used_mutation(pset):
+    """A toolbox is often pickled with its run, and then holds this operator."""
+    trees = [dt.parse("add(ARG0, add(ARG0, ARG0))", pset)]
+    mutate = dt.PPT(dt.Archive.from_population(trees, pset)).mutation(pset)
+    mutate(dt.parse("ARG0", pset))
+    return mutate
+
+
 def write_pickles():
     archive, town = dt.Archive.load("routing/archive.json.gz"), ucarp.load_instance("town")
     ppt = dt.PPT(archive, seed=1)
@@ -94,6 +102,7 @@ def write_pickles():
     things = {
         "archive": archive,
         "ppt": ppt,
+        "mutation": used_mutation(pset),
         "fulltree": dt.FullTree(archive),
         "result": dt.train(size, population=8, elites=1, generations=2),
         "settings": dt.Settings(population=20),

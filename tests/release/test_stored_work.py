@@ -116,6 +116,11 @@ def test_a_pickled_ppt_is_the_saved_one():
     assert seeded_by(ppt) == seeded_by(saved)
 
 
+def test_a_pickled_mutation_draws_the_one_tree_that_it_learned():
+    [mutant] = unpickled("mutation")(gp.PrimitiveTree([gp.Terminal("ARG0", True, object)]))
+    assert str(mutant) == "add(ARG0, add(ARG0, ARG0))"
+
+
 def test_pickled_results_and_settings_open():
     result = unpickled("result")
     assert (len(result.logbook), len(result.best)) == (2, result.logbook[-1]["best"])

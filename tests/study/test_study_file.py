@@ -55,6 +55,11 @@ def test_a_mistake_is_one_line_and_no_work_is_done(tmp_path, old, new, message):
     assert not (tmp_path / "study-results").exists()
 
 
+def test_a_folder_in_place_of_the_file_is_one_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run("study", "run", ".").error.startswith("Error: .: ")
+
+
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     path = toy_study(tmp_path)
     clean = Study.load(path)

@@ -13,7 +13,7 @@ from deap_transfer.archive import Archive, Record, Target
 from deap_transfer.archive.records import best_of
 from deap_transfer.errors import InputError
 from deap_transfer.methods import Expressions, Method
-from deap_transfer.methods.base import archives_of, in_turns, require_method
+from deap_transfer.methods.base import archives_of, facts_of, in_turns, require_method
 from deap_transfer.methods.seeds import seeds_from
 from deap_transfer.search.problem import Problem
 from deap_transfer.trees.grammar import Grammar
@@ -87,10 +87,8 @@ def champions(
         if isinstance(source, Expressions):
             yield from source(Target(pset, max_height=COMPILABLE_HEIGHT, rename=rename), most)
             return
-        if not getattr(source, "is_run", True):  # a library has good trees, but no old one
-            return
-        records = getattr(source, "champions", [])
-        if isinstance(source, Archive):
+        records = facts_of(source).champions  # a library has good trees, but no old one
+        if isinstance(source, Archive) and source.is_run:
             # A run without elites may lose its best tree. On noisy costs, that one was just lucky.
             of_run = best_of(source.generations[::-1], 1)[:] if not problem.noisy else []
             records = [*source.best(), *of_run]
