@@ -29,8 +29,8 @@ nav:
   - Start: index.md
   - Your own DEAP run: [transfer.md, methods.md, training.md, retraining.md, libraries.md]
   - Arc routing: [routing.md, routing-plans.md, routing-streets.md, routing-dispatcher.md, routing-model.md, routing-files.md]
-  - Bin packing: binpacking.md
-  - Experiments: [runs.md, studies.md, paper.md, performance.md]
+  - Bin packing: [binpacking.md, binpacking-paper.md]
+  - Experiments: [studies.md, paper.md, performance.md]
   - Reference:
       - reference/core.md
       - reference/archive.md
@@ -39,5 +39,6 @@ nav:
       - reference/binpacking.md
       - reference/study.md
       - reference/plotting.md
+      - runs.md
       - formats.md
   - Architecture: architecture.md

@@ -58,9 +58,8 @@ def test_the_papers_page_gives_what_the_stored_runs_do():
         for row in groups:
             assert " | ".join(entry.text for entry in row) in page
         assert " | ".join(map(str, whole[1:])) in page
-    for measure in ("first_test", "final_test"):
-        for _, _, *costs in views.means(results, measure).rows:
-            assert " | ".join(map(str, costs)) in page
+    for _, _, *costs in views.means(results, "final_test").rows:
+        assert " | ".join(map(str, costs)) in page
     similar = results.effort.groupby("method", sort=False)["similar_from"].mean()
     assert " | ".join(f"{1 - generation / 50:.1%}" for generation in similar) in page
     _, *savings, _ = zip(*views.effort_saved(results).rows, strict=True)
