@@ -36,7 +36,7 @@ _JOB_OPTIONS: dict[str, Any] = {
 }
 
 D = TypeVar("D", bound=Domain)
-Progress = Callable[[Row], object] | None
+OnGeneration = Callable[[Row], object] | None
 
 
 def domain_in(folder: RunFolder, kind: type[D]) -> D:
@@ -96,7 +96,7 @@ class Run:
         about = {"problem": self.domain.name, "command": self.command}
         return about | asdict(self.domain) | {"sources": list(self.sources)} | job
 
-    def start(self, folder: RunFolder, on_generation: Progress = None) -> Summary:
+    def start(self, folder: RunFolder, on_generation: OnGeneration = None) -> Summary:
         """Do the run in a folder that is `in_use`, in place of any that is there."""
         sources = []
 
@@ -111,7 +111,7 @@ class Run:
         with folder.starting(save_inputs):
             return self._finish(folder, sources, on_generation)
 
-    def resume(self, folder: RunFolder, on_generation: Progress = None) -> Summary:
+    def resume(self, folder: RunFolder, on_generation: OnGeneration = None) -> Summary:
         """Go on with this run in its folder, which is `in_use`. It may have more generations."""
         if self.job != Run.load(folder, type(self.domain)).job:
             folder.result.unlink(missing_ok=True)
@@ -125,7 +125,7 @@ class Run:
         return [inputs / f"source-{index + 1}" for index in range(len(self.sources))]
 
     def _finish(
-        self, folder: RunFolder, sources: list[Archive | Expressions], on_generation: Progress
+        self, folder: RunFolder, sources: list[Archive | Expressions], on_generation: OnGeneration
     ) -> Summary:
         domain, job = self.domain, self.job
         domain.folder = folder

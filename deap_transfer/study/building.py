@@ -19,33 +19,33 @@ from deap_transfer.errors import InputError
 from deap_transfer.methods.common_subtrees import Composite
 from deap_transfer.search.problem import Problem
 from deap_transfer.study.algorithm import temporarily
-from deap_transfer.study.recipes import PortableProblem, Setup
+from deap_transfer.study.recipes import BuiltProblem, PortableProblem
 from deap_transfer.trees.grammar import PrimitiveSets, as_sets
 from deap_transfer.trees.randomness import all_seeded
 from deap_transfer.trees.walk import fold
 
 MAX_BUILT_PROBLEMS = 32
 
-_built: dict[str, Setup] = {}
+_cache: dict[str, BuiltProblem] = {}
 
 
-def build(portable: PortableProblem, seed: int = 0) -> Setup:
+def build(portable: PortableProblem, seed: int = 0) -> BuiltProblem:
     """Build a problem for the run with this seed, or return the one that was built before."""
-    if portable.key in _built:
-        return _built[portable.key]
+    if portable.key in _cache:
+        return _cache[portable.key]
     try:
         with all_seeded(0):
-            setup = portable.build(_home(), seed)
+            built = portable.build(_home(), seed)
     except InputError as error:
         # The user knows a file by its name, not by where this worker has put it.
         unpacked = re.escape(str(_home() / ".inputs")) + r"[\\/]\w+[\\/]"
         raise InputError(re.sub(unpacked, "", str(error))) from error
     # A toolbox is often a global, in which the next problem registers its own evaluator.
-    if isinstance(setup.problem, Problem) and not (setup.toolbox or setup.takes_seed):
-        if len(_built) == MAX_BUILT_PROBLEMS:
-            del _built[next(iter(_built))]
-        _built[portable.key] = setup
-    return setup
+    if isinstance(built.problem, Problem) and not (built.toolbox or built.takes_seed):
+        if len(_cache) == MAX_BUILT_PROBLEMS:
+            del _cache[next(iter(_cache))]
+        _cache[portable.key] = built
+    return built
 
 
 def pack_archive(archive: Archive) -> bytes:

@@ -16,7 +16,7 @@ from deap_transfer.search.settings import Settings
 from deap_transfer.search.training import train
 from deap_transfer.study.algorithm import Algorithm, check_objectives
 from deap_transfer.study.building import build, pack_archive, unpack_archive
-from deap_transfer.study.recipes import PortableProblem, SavedSource, Setup, digest
+from deap_transfer.study.recipes import BuiltProblem, PortableProblem, SavedSource, digest
 from deap_transfer.study.seeding import private_generators, seeded_run
 from deap_transfer.study.spec import MethodSpec
 from deap_transfer.study.tasks import costs_on_test, find_rule, job_for, text_of, train_on
@@ -43,8 +43,8 @@ class Traits(NamedTuple):
 
 def check_problem(portable: PortableProblem) -> Traits:
     """Build a problem, and describe it."""
-    setup = build(portable)
-    problem, identity, unused = setup.problem, portable.key, set()
+    built = build(portable)
+    problem, identity, unused = built.problem, portable.key, set()
     own_loop = isinstance(problem, Algorithm)
     if isinstance(problem, Algorithm):
         check_objectives(problem)
@@ -54,7 +54,7 @@ def check_problem(portable: PortableProblem) -> Traits:
     if portable.opaque:
         # There is no file to take a digest of, so see how the code scores a few fixed trees.
         names = sorted(name for each in as_sets(problem.pset) for name in each.mapping)
-        if (costs := _probe(setup)) != _probe(setup):
+        if (costs := _probe(built)) != _probe(built):
             warn(
                 "one seed gives different results, so runs are not paired and will be made anew "
                 "each time; draw only from random, numpy.random or the rng that costs is given"
@@ -63,18 +63,18 @@ def check_problem(portable: PortableProblem) -> Traits:
     elif private_generators(problem.pset):
         identity = digest([identity, "seeded"])  # Runs that left them unseeded do not count.
     test = problem.test if isinstance(problem, Algorithm) else problem.test_costs
-    return Traits(identity, own_loop, unused, problem.noisy, setup.takes_seed, bool(test))
+    return Traits(identity, own_loop, unused, problem.noisy, built.takes_seed, bool(test))
 
 
-def _probe(setup: Setup) -> list[list[object]]:
+def _probe(built: BuiltProblem) -> list[list[object]]:
     """Return the rounded costs of a tiny run as a list's one item, or no item if it fails."""
-    problem = setup.problem
+    problem = built.problem
     with seeded_run(0, problem.pset), suppress(Exception):  # The runs report a problem that fails.
-        if isinstance(problem, Problem) and setup.toolbox is None:
+        if isinstance(problem, Problem) and built.toolbox is None:
             result = train(problem, PROBE, seed=0)
             more = [] if result.test_cost is None else [result.test_cost]
         else:  # The user's operators are part of the problem, so they must have a turn.
-            result = train_on(setup, Job(replace(PROBE, generations=4)))
+            result = train_on(built, Job(replace(PROBE, generations=4)))
             more = result.logbook.select("size") + result.logbook.select("evaluations")
             more += list(getattr(problem, "reference", None) or ())
             if isinstance(problem, Algorithm) or problem.test_costs:
@@ -107,7 +107,7 @@ def read_expressions(
     return SavedSource(digest([text_of(tree) for tree in trees]), content)
 
 
-def check_method(
+def try_method(
     method: MethodSpec, portable: PortableProblem, settings: Settings, saved: Sequence[bytes]
 ) -> bool:
     """Try a method on the saved sources or random trees. Return whether it needs a whole run."""

@@ -18,7 +18,7 @@ from deap_transfer.study.recipes import PortableProblem, ProblemReader, SavedSou
 from deap_transfer.study.records import UNCHANGED, Cell, Outline
 from deap_transfer.study.seeding import run_seed
 from deap_transfer.study.spec import MethodSpec, Scenario, Study, Table
-from deap_transfer.study.tasks import FixedRun, Run, SourceRun, TargetRun
+from deap_transfer.study.tasks import FixedRun, SourceRun, StudyRun, TargetRun
 from deap_transfer.study.workers import Processes
 
 # Raise this when the results of the runs that `_has_changed` names change again.
@@ -87,7 +87,7 @@ class Schedule:
         study = self._study
         groups = {scenario.name: scenario.group for scenario in study.scenarios}
 
-        def cell(runs: Sequence[Run]) -> Cell:
+        def cell(runs: Sequence[StudyRun]) -> Cell:
             first = runs[0]
             return Cell(
                 scenario=first.scenario,
@@ -238,7 +238,7 @@ class Schedule:
         case = method.name, target.traits.own_loop, *saved
         if case not in self._needs_history:
             settings = self._study.settings_for(None)
-            check = partial(checks.check_method, method, target.problem, settings, saved)
+            check = partial(checks.try_method, method, target.problem, settings, saved)
             self._needs_history[case] = self._ask(f"method {method.name!r}", check)
         return self._needs_history[case]
 

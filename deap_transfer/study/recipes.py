@@ -59,7 +59,7 @@ class SavedSource(NamedTuple):
     content: bytes
 
 
-class Setup(NamedTuple):
+class BuiltProblem(NamedTuple):
     """What a factory returned, and whether it was given the seed of the run."""
 
     problem: Problem | Algorithm
@@ -96,7 +96,7 @@ class PortableProblem:
         module = self.factory.partition(":")[0].replace(".", "/")
         return self.factory not in BUILT_IN.values() and f"{module}.py" not in self.files
 
-    def build(self, home: Path, seed: int) -> Setup:
+    def build(self, home: Path, seed: int) -> BuiltProblem:
         """Unpack the files in `home`, move into it and call the factory. For workers only."""
         for name, content in self.files.items():
             _unpack(home / name, content)
@@ -127,9 +127,9 @@ class PortableProblem:
             raise InputError(f"{error}; the keys are {', '.join(signature.parameters)}") from None
         match factory(**arguments):
             case Problem() | Algorithm() as problem:
-                return Setup(problem, None, takes_seed)
+                return BuiltProblem(problem, None, takes_seed)
             case (Problem() as problem, base.Toolbox() as toolbox):
-                return Setup(problem, toolbox, takes_seed)
+                return BuiltProblem(problem, toolbox, takes_seed)
             case other:
                 raise InputError(
                     "the factory must return a Problem, a Problem and a toolbox, or an Algorithm, "

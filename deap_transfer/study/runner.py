@@ -20,7 +20,7 @@ from deap_transfer.study.records import Cell, without_numbers
 from deap_transfer.study.results import Failure, Results
 from deap_transfer.study.spec import Study
 from deap_transfer.study.store import Store
-from deap_transfer.study.tasks import FixedRun, Run, SourceRun, TargetRun
+from deap_transfer.study.tasks import FixedRun, SourceRun, StudyRun, TargetRun
 from deap_transfer.study.workers import Cluster, Outcome, Processes, Task, cluster
 
 MAX_WORKERS = 1_024
@@ -138,7 +138,7 @@ class _Runner:
             return source.content
         return self.store.archive(source.key, source.number, history=source.history)
 
-    def _stage(self, name: str | None, runs: Sequence[Run]) -> None:
+    def _stage(self, name: str | None, runs: Sequence[StudyRun]) -> None:
         # A source that failed has been reported; what depends on it stays missing.
         runs = [run for run in runs if all(map(self._archive, run.sources))]
         if not runs:
@@ -151,11 +151,11 @@ class _Runner:
             if name:
                 self.report(Progress(name, done, len(runs)))
 
-    def _task(self, run: Run) -> Task:
+    def _task(self, run: StudyRun) -> Task:
         found = filter(None, map(self._archive, run.sources))
         return partial(run.perform, [a if isinstance(a, bytes) else a.read_bytes() for a in found])
 
-    def _keep(self, run: Run, outcome: Outcome) -> None:
+    def _keep(self, run: StudyRun, outcome: Outcome) -> None:
         place, messages = (run.key, run.number), list(outcome.warnings)
         if outcome.error is not None:
             details = self.store.failure_path(*place)

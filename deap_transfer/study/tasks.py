@@ -25,7 +25,7 @@ from deap_transfer.study.algorithm import (
     run_algorithm,
     trees_in,
 )
-from deap_transfer.study.recipes import BUILT_IN, PortableProblem, SavedSource, Setup
+from deap_transfer.study.recipes import BUILT_IN, BuiltProblem, PortableProblem, SavedSource
 from deap_transfer.study.records import CURVES, RunRecord
 from deap_transfer.study.seeding import seeded_run
 from deap_transfer.study.spec import MethodSpec
@@ -33,7 +33,7 @@ from deap_transfer.trees.symbols import COMPILABLE_HEIGHT
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Run:
+class StudyRun:
     """One piece of a study's work, stored under its `key` and `number`."""
 
     key: str
@@ -50,44 +50,44 @@ class Run:
         """Do the work, given the content of each source's archive."""
         # The checks have given these warnings, and not every run builds its problem.
         with warnings.catch_warnings(action="ignore"):
-            setup = building.build(self.problem, self.seed)
-        with seeded_run(self.seed, setup.problem.pset), building.restoring(setup.problem.pset):
-            return self._perform(setup, [building.unpack_archive(each) for each in archives])
+            built = building.build(self.problem, self.seed)
+        with seeded_run(self.seed, built.problem.pset), building.restoring(built.problem.pset):
+            return self._perform(built, [building.unpack_archive(each) for each in archives])
 
-    def _perform(self, setup: Setup, sources: list[Archive]) -> RunRecord | bytes:
+    def _perform(self, built: BuiltProblem, sources: list[Archive]) -> RunRecord | bytes:
         raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SourceRun(Run):
+class SourceRun(StudyRun):
     """A run on a source. Its archive holds the last generation or, with `history`, all."""
 
     settings: Settings
     history: bool
 
-    def _perform(self, setup: Setup, sources: list[Archive]) -> bytes:
+    def _perform(self, built: BuiltProblem, sources: list[Archive]) -> bytes:
         job = Job(replace(self.settings, keep=None if self.history else 1), self.seed)
-        return building.pack_archive(train_on(setup, job).archive)
+        return building.pack_archive(train_on(built, job).archive)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class TargetRun(Run):
+class TargetRun(StudyRun):
     """A method's run on a target."""
 
     settings: Settings
     method: MethodSpec
 
-    def _perform(self, setup: Setup, sources: list[Archive]) -> RunRecord:
+    def _perform(self, built: BuiltProblem, sources: list[Archive]) -> RunRecord:
         generations = self.settings.generations if self.full else 1
         job = job_for(self.method, replace(self.settings, keep=1, generations=generations))
         job = replace(job, seed=self.seed, rename=self.rename)
-        problem, formulas, start = setup.problem, {}, time.process_time()
+        problem, formulas, start = built.problem, {}, time.process_time()
         if self.method.extend:
             method: Any = job.transfer(sources)
             formulas = method.extend(problem.pset, self.rename)
             if isinstance(problem, Problem) and self.problem.factory in BUILT_IN.values():
                 problem = building.with_composites_expanded(problem)
-        result = train_on(setup._replace(problem=problem), job, sources)
+        result = train_on(built._replace(problem=problem), job, sources)
         seconds = time.process_time() - start
         *curve, final = costs_on_test(problem, [*result.champions, result.best])
         policy = text_of(result.best)
@@ -105,13 +105,13 @@ class TargetRun(Run):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class FixedRun(Run):
+class FixedRun(StudyRun):
     """The test of a fixed `rule` on a target or, if there is none, of the source's result."""
 
     rule: str | None
 
-    def _perform(self, setup: Setup, sources: list[Archive]) -> RunRecord:
-        problem, policy, cost = setup.problem, "", float("nan")
+    def _perform(self, built: BuiltProblem, sources: list[Archive]) -> RunRecord:
+        problem, policy, cost = built.problem, "", float("nan")
         if self.rule is not None:
             policy, cost = self.rule, float(find_rule(problem, self.rule)())
         elif sources[0].is_run:  # A library has no one solution.
@@ -138,11 +138,11 @@ def job_for(method: MethodSpec, settings: Settings) -> Job:
     )
 
 
-def train_on(setup: Setup, job: Job, sources: Sequence[Archive] = ()) -> Result:
+def train_on(built: BuiltProblem, job: Job, sources: Sequence[Archive] = ()) -> Result:
     """Run a job with the user's loop or with ours. Nothing is tested."""
-    if isinstance(setup.problem, Algorithm):
-        return run_algorithm(setup.problem, job, sources)
-    return replace(job, toolbox=setup.toolbox).run(replace(setup.problem, test_costs=None), sources)
+    if isinstance(built.problem, Algorithm):
+        return run_algorithm(built.problem, job, sources)
+    return replace(job, toolbox=built.toolbox).run(replace(built.problem, test_costs=None), sources)
 
 
 def find_rule(problem: Problem | Algorithm, rule: str) -> Callable[[], float]:

@@ -47,10 +47,11 @@ def test_only_what_is_missing_is_done_and_sources_are_shared(unbroken, folder, t
     assert earlier.to_csv(index=False) == unbroken[1].runs.to_csv(index=False)
 
 
-def test_a_study_goes_on_from_its_published_results(unbroken, tmp_path):
-    part = run_study(toy_study(tmp_path, ("runs = 3", "runs = 2")), tmp_path / "part", workers=1)
-    part.save(tmp_path / "out" / "results.json.gz")
-    results, done = run_counting(toy_study(tmp_path), tmp_path / "out")
+def test_a_study_goes_on_from_its_published_results(unbroken, folder, tmp_path):
+    for last in folder.glob("*/*/2.json"):
+        last.unlink()
+    Results.load(folder).save(tmp_path / "published" / "results.json.gz")
+    results, done = run_counting(toy_study(tmp_path), tmp_path / "published")
     assert (done, tables(results)) == ({"Sources": 1, "Full runs": 4}, tables(unbroken[1]))
 
 
@@ -183,20 +184,18 @@ def test_the_built_in_problems_plug_in(tmp_path, name, make, source, target):
     assert runs.final_test[0] == pytest.approx(alone.test_cost, rel=1e-12)
 
 
-@pytest.mark.parametrize(
-    "draw",
-    [
-        partial(np.random.uniform, -1, 1),
-        partial(np.random.default_rng().uniform, -1, 1),
-        (lambda own: lambda: own.random())(random.Random()),
-    ],
-    ids=["numpy.random", "a generator", "a closure"],
-)
 @pytest.mark.filterwarnings("ignore:Ephemeral", "error::deap_transfer.TransferWarning")
-def test_constants_follow_the_seed_whatever_draws_them(tmp_path, draw):
+def test_constants_follow_the_seed_whatever_draws_them(tmp_path):
+    own = random.Random()
+    draws = {
+        "global_numpy": partial(np.random.uniform, -1, 1),
+        "generator": partial(np.random.default_rng().uniform, -1, 1),
+        "closure": lambda: own.random(),
+    }
     pset = gp.PrimitiveSet("drawn", 0)
     pset.addPrimitive(operator.add, 2)
-    pset.addEphemeralConstant("drawn_constant", draw)
+    for name, draw in draws.items():
+        pset.addEphemeralConstant(name, draw)
 
     def make():
         return Problem.from_evaluator(pset, value := partial(gp.compile, pset=pset), test=value)
@@ -204,11 +203,17 @@ def test_constants_follow_the_seed_whatever_draws_them(tmp_path, draw):
     scenarios = [{"name": "one", "source": {}, "target": {}}]
     study = partial(Study, problem=make, scenarios=scenarios, methods=["none"], settings=SETTINGS)
     run_counting(study(runs=1), tmp_path)
-    draw()
+    for draw in draws.values():
+        draw()
     results, done = run_counting(study(runs=2), tmp_path)
     assert done == {"Full runs": 1}
     with seeded_run(seed := run_seed(0, 1, 0), pset):
-        assert results.runs.policy[1] == str(dt.train(make(), seed=seed, **SETTINGS).best)
+        alone = dt.train(make(), seed=seed, **SETTINGS)
+    assert results.runs.policy[1] == str(alone.best)
+    # Generation 0 has constants of every kind, so its mean depends on each.
+    first = alone.archive.generations[0]
+    assert {symbol.name for record in first for symbol in record.tree} == {"add", *draws}
+    assert results.runs.first_mean[1] == alone.logbook[0]["mean"]
 
 
 def test_a_problem_may_import_from_folders_without_an_init_file(tmp_path):
