@@ -1,10 +1,7 @@
 """Saved sources, new names, fixed rules, and what else a study hands to a problem."""
 
-import operator
-
-import numpy as np
 import pytest
-from deap import base, gp, tools
+from deap import base, tools
 
 import deap_transfer as dt
 from deap_transfer import ucarp
@@ -14,23 +11,9 @@ from deap_transfer.study.records import UNCHANGED
 from deap_transfer.study.seeding import run_seed
 from tests.study import toy
 from tests.study.making import SETTINGS, run_counting, toy_study
+from tests.study.toy import line
 
 pytestmark = pytest.mark.filterwarnings("ignore:no win")
-
-
-def line(name="x", slope=2):
-    pset = gp.PrimitiveSet("line", 1)
-    pset.renameArguments(ARG0=name)
-    pset.addPrimitive(operator.add, 2)
-    pset.addPrimitive(operator.mul, 2)
-
-    def errors(trees):
-        return np.array([abs(gp.compile(tree, pset)(1.0) - slope) for tree in trees])
-
-    def costs(trees, rng, count):
-        return np.tile(errors(trees), (count, 1)).T
-
-    return dt.Problem(pset, costs, errors, baselines={"by-hand": lambda: 0.25})
 
 
 def study_of(problem, *scenarios, **keys):

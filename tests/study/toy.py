@@ -39,3 +39,19 @@ def make(slope, fault=None, data=None, gate=None):
         return errors(trees, np.linspace(-1, 1, 9)).mean(axis=1)
 
     return Problem(pset, costs, None if fault == "untested" else test_costs)
+
+
+def line(name="x", slope=2):
+    """Reach `slope` at 1. A worker imports this file for it, far sooner than a test's."""
+    pset = gp.PrimitiveSet("line", 1)
+    pset.renameArguments(ARG0=name)
+    pset.addPrimitive(operator.add, 2)
+    pset.addPrimitive(operator.mul, 2)
+
+    def errors(trees):
+        return np.array([abs(gp.compile(tree, pset)(1.0) - slope) for tree in trees])
+
+    def costs(trees, rng, count):
+        return np.tile(errors(trees), (count, 1)).T
+
+    return Problem(pset, costs, errors, baselines={"by-hand": lambda: 0.25})
