@@ -15,12 +15,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from deap_transfer.binpacking import features as pool
-from deap_transfer.binpacking import schema
+from deap_transfer.binpacking import feature_pool, schema
 from deap_transfer.binpacking.demonstrations import demonstrate, features
+from deap_transfer.binpacking.feature_pool import MAX_CLUSTERS, POOL
 from deap_transfer.binpacking.genetic import HIGH, LOW
 from deap_transfer.binpacking.items import MAX_ITEMS, Distribution, as_distribution
-from deap_transfer.binpacking.matrix import PolicyMatrix, Ties, active_cells, require_choice
+from deap_transfer.binpacking.matrix import PolicyMatrix, Ties, active_cells, check_choice_rules
 from deap_transfer.binpacking.packer import Policy, pack
 from deap_transfer.binpacking.scoring import TreePolicy
 from deap_transfer.errors import InputError, require_count, require_share
@@ -29,11 +29,15 @@ from deap_transfer.io.files import StrPath
 Expert = PolicyMatrix | tuple[Policy, Distribution | str]
 
 _CELLS_AT_ONCE = 50_000
-_MOST_ROWS = 4_000  # for each label, when features are chosen; counts make most rows distinct
+_PAPERS_FEATURES = 6
+# With features from the pool nearly every row is distinct, so this many are drawn for each label.
+_MOST_ROWS = 4_000
 _TRIAL_ITEMS = 20_000  # in the streams that judge a set of features
 
 
 class _Fit(NamedTuple):
+    """One run of k-means, and how well its policy packs the experts' distributions."""
+
     fullness: float
     features: tuple[str, ...] | None
     centers: np.ndarray
@@ -123,19 +127,19 @@ class Apprentice(BaseEstimator):
         pairs = _paired(experts)
         state = check_random_state(self.random_state)
         rng = np.random.default_rng(state.randint(2**31))
-        watch = demonstrate if self.features is None else pool.record
+        watch = demonstrate if self.features is None else feature_pool.demonstrate
         shown = [watch(*pair, self.n_items, self.record_share, rng) for pair in pairs]
         rows, rejections, selections = map(np.concatenate, zip(*shown, strict=True))
         if not selections.any():
             raise InputError("no expert was seen to use an open bin, so there is nothing to learn")
         length, n_clusters, weights = self.n_items, self.n_clusters, [rejections, selections]
         if self.features is not None:
-            length, n_clusters = min(length, _TRIAL_ITEMS), min(n_clusters, pool.MAX_CLUSTERS)
+            length, n_clusters = min(length, _TRIAL_ITEMS), min(n_clusters, MAX_CLUSTERS)
             weights = [rng.multinomial(_MOST_ROWS, w / w.sum()) if w.any() else w for w in weights]
         trials = [(sizes, sizes.sample(length, rng)) for _, sizes in pairs]
 
         def attempt(names: tuple[str, ...] | None) -> _Fit:
-            columns = rows if names is None else rows[:, [list(pool.POOL).index(n) for n in names]]
+            columns = rows if names is None else rows[:, [list(POOL).index(n) for n in names]]
             rejected, selected = (_centroids(columns, w, n_clusters, state) for w in weights)
             self.features_, self.cluster_centers_ = names, np.array(rejected + selected)
             self.selected_ = np.arange(len(self.cluster_centers_)) >= len(rejected)
@@ -147,7 +151,8 @@ class Apprentice(BaseEstimator):
             if isinstance(self.features, str):
                 names = _choose_features(attempt)
             best = max((attempt(names) for _ in range(self.n_restarts)), key=_by_fullness)
-        _, self.features_, self.cluster_centers_, self.selected_ = best
+        self.features_ = best.features
+        self.cluster_centers_, self.selected_ = best.centers, best.selected
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
@@ -183,7 +188,9 @@ class Apprentice(BaseEstimator):
         """Return the policy for a distribution. Only its capacity and range of sizes are used."""
         if self.features_ is not None:
             directions, sizes = normalize(self.cluster_centers_), as_distribution(distribution)
-            return pool.as_tree(self.features_, directions, self.selected_, sizes, self.crowd)
+            return feature_pool.as_tree(
+                self.features_, directions, self.selected_, sizes, self.crowd
+            )
         return replace(self.matrix(distribution), acceptance=self.acceptance, crowd=self.crowd)
 
     def save(self, path: StrPath) -> None:
@@ -212,7 +219,8 @@ class Apprentice(BaseEstimator):
         if saved.features is not None:
             apprentice.features_ = tuple(saved.features)
             _check_features(saved.features)
-        if {len(cluster.center) for cluster in saved.clusters} != {len(saved.features or range(6))}:
+        width = len(saved.features) if saved.features else _PAPERS_FEATURES
+        if any(len(cluster.center) != width for cluster in saved.clusters):
             raise InputError("the content is damaged: a center must have a number for each feature")
         apprentice.cluster_centers_ = np.array([cluster.center for cluster in saved.clusters])
         apprentice.selected_ = np.array([cluster.selected for cluster in saved.clusters])
@@ -223,9 +231,10 @@ class Apprentice(BaseEstimator):
         require_count("n_restarts", self.n_restarts)
         require_count("n_items", self.n_items, most=MAX_ITEMS)
         require_share("record_share", self.record_share)
-        require_choice(self.ties, self.acceptance, self.crowd)
+        check_choice_rules(self.ties, self.acceptance, self.crowd)
         if self.features is not None:
-            _check_features(list(pool.POOL) if str(self.features) == "auto" else self.features)
+            if str(self.features) != "auto":
+                _check_features(self.features)
             if (self.ties, self.acceptance) != ("tightest", 1):
                 raise InputError(
                     "features other than the paper's need ties='tightest', acceptance=1"
@@ -242,10 +251,8 @@ def _choose_features(attempt: Callable[[tuple[str, ...]], _Fit]) -> tuple[str, .
     """Forward selection: add the feature that helps most, for as long as one does."""
     best = None
     names: tuple[str, ...] = ("constant",)
-    while len(names) < len(pool.POOL):
-        fit = max(
-            (attempt((*names, name)) for name in pool.POOL if name not in names), key=_by_fullness
-        )
+    while len(names) < len(POOL):
+        fit = max((attempt((*names, name)) for name in POOL if name not in names), key=_by_fullness)
         if best and fit.fullness <= best.fullness:
             break
         best, names = fit, fit.features or names
@@ -253,10 +260,10 @@ def _choose_features(attempt: Callable[[tuple[str, ...]], _Fit]) -> tuple[str, .
 
 
 def _check_features(names: Any) -> None:
-    known = isinstance(names, list | tuple) and all(str(name) in pool.POOL for name in names)
+    known = isinstance(names, list | tuple) and all(str(name) in POOL for name in names)
     if not (known and 1 < len(names) == len(set(names))):
         raise InputError(
-            f"features must be 'auto', or two or more of {', '.join(pool.POOL)}; not {names!r:.80}"
+            f"features must be 'auto', or two or more of {', '.join(POOL)}; not {names!r:.80}"
         )
 
 

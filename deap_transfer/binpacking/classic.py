@@ -66,6 +66,7 @@ def _first_fit(oldest: np.ndarray, bins: Bins, items: np.ndarray, assignment: np
 
 @inline
 def _forget_closed(oldest: np.ndarray, bins: Bins, size: int) -> None:
+    """Refresh the segment tree until its oldest bin that the item fits is an open one."""
     while True:
         number = _oldest_from(oldest, bins.capacity, size)
         if number == _NONE_FITS:

@@ -16,8 +16,8 @@ from deap_transfer.binpacking.matrix import (
     PolicyMatrix,
     Ties,
     active_cells,
+    check_choice_rules,
     count_bins,
-    require_choice,
 )
 from deap_transfer.binpacking.packer import check_max_open
 from deap_transfer.errors import InputError, require_count, require_share
@@ -61,7 +61,7 @@ class MatrixSettings:
         require_count("items", self.items, most=MAX_ITEMS)
         require_count("tournament_size", self.tournament_size)
         require_count("elites", self.elites, least=0)
-        require_choice(self.ties)
+        check_choice_rules(self.ties)
         check_max_open(self.max_open)
         if self.population is not None:
             require_count("population", self.population, least=self.elites + 1)

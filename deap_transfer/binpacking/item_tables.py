@@ -15,6 +15,8 @@ from deap_transfer.io.numbers import is_number
 SIZE_HEADINGS = ("size", "sizes", "item size", "weight", "weights", "length", "volume")
 _COUNT = tables.Column(("counts", "quantity", "qty", "demand"), required=False)
 _ADVICE = "name the column of sizes with --column (in Python, column=)"
+_LONGEST_HEADER = 2_000  # in characters; a list may have all its sizes on one line
+_IN_BRACKETS = re.compile(r"\([^(]*\)|\[[^[]*\]")  # a unit, which may hold a separator
 _TOTAL = re.compile(r"\b((grand|sub)[ -]?)?(totals?|sum|summe|gesamt)\b", re.I)
 
 
@@ -23,15 +25,10 @@ def has_header(lines: Sequence[str]) -> bool:
     filled = (line for line in lines if line.strip(' \t,;|"'))
     rows = (line for line in filled if not tables.is_comment(line) or re.search(r"[,;\t|]", line))
     for line, following in pairwise(rows):
+        headings = _IN_BRACKETS.sub("", line[:_LONGEST_HEADER]).rstrip(" \t,;|")
         for separator in ",;\t|":
-            cells = (
-                re.sub(r"\([^(]*\)|\[[^[]*\]", "", line[:2000]).rstrip(" \t,;|").split(separator)
-            )
-            if (
-                len(cells) > 1
-                and separator in following
-                and tables.find_column(cells, SIZE_HEADINGS)
-            ):
+            splits_both = separator in headings and separator in following
+            if splits_both and tables.find_column(headings.split(separator), SIZE_HEADINGS):
                 return True
     return False
 
@@ -65,19 +62,21 @@ def own_columns(table: tables.Table) -> dict[str, list[str]]:
     columns: dict[str, list[str]] = {}
     for place, heading in enumerate(table.header):
         if place not in table.places.values():
-            name = heading if heading and heading not in columns else f"{heading} {place + 1}"
-            columns[name if heading else f"column{name}"] = [row[place] for row in table.rows]
+            is_distinct = heading and heading not in columns
+            name = heading if is_distinct else f"{heading or 'column'} {place + 1}"
+            columns[name] = [row[place] for row in table.rows]
     return columns
 
 
 def _check_for_totals(table: tables.Table, path: StrPath) -> None:
     """Refuse a row that sums others. An item may still have a name such as "Total Care Kit"."""
     sizes = next(iter(table.columns.values()))
-    sums = [0.0, *accumulate(sizes)]
+    sums = [0.0, *accumulate(sizes)]  # of the rows above each row
     first_at = {round(total, 6): at for at, total in reversed(list(enumerate(sums)))}
     measures = {"", "all", "items", *map(tables.plain_heading, (*table.header, *SIZE_HEADINGS))}
 
     def is_sum(at: int) -> bool:
+        """Whether a row adds up two or more rows just above it, or else all the others."""
         start = first_at.get(round(sums[at] - sizes[at], 6), at)
         return at - start > 1 or (len(sizes) > 2 and math.isclose(2 * sizes[at], sums[-1]))
 
@@ -85,12 +84,12 @@ def _check_for_totals(table: tables.Table, path: StrPath) -> None:
         if not _TOTAL.search(" ".join(row)):
             continue
         label = next(cell for cell in row if cell and not is_number(cell))
-        if is_sum(at) or (
-            _TOTAL.search(label) and tables.plain_heading(_TOTAL.sub("", label)) in measures
-        ):
+        says_no_more = tables.plain_heading(_TOTAL.sub("", label)) in measures  # "Total weight"
+        if is_sum(at) or (_TOTAL.search(label) and says_no_more):
             message = "this row seems to be a total, not an item; remove it, or rename the item"
             raise InputError(message, path, table.lines[at])
-    unnamed = table.rows[-1].count("") > table.rows[0].count("")
-    if len(sizes) > 3 - unnamed and math.isclose(sizes[-1], sums[-2]):
+    # Among few rows, the last may be the sum by chance, unless it also has fewer cells filled.
+    least_rows = 3 if table.rows[-1].count("") > table.rows[0].count("") else 4
+    if len(sizes) >= least_rows and math.isclose(sizes[-1], sums[-2]):
         doubt = f"line {table.lines[-1]} is the sum of the sizes above it, and is packed as an item"
         warn(f"{path}: {doubt}")

@@ -53,7 +53,7 @@ def check_decimal_capacity(capacity: Any) -> None:
         raise InputError(f"the capacity ({capacity!s:.40}) {fault}")
 
 
-def size_fault(size: Any, capacity: int) -> str | None:
+def _size_fault(size: Any, capacity: int) -> str | None:
     """Say what keeps a size from being packed, if anything."""
     fault = range_fault(size, capacity)
     if not fault and size % 1:
@@ -72,7 +72,7 @@ def checked_items(items: Any, capacity: int) -> np.ndarray:
     if not _all_fit(given, capacity):
         for number, size in enumerate(given, 1):
             size = size.item() if isinstance(size, np.generic) else size
-            if fault := size_fault(size, capacity):
+            if fault := _size_fault(size, capacity):
                 raise InputError(f"item {number} ({size!r}) {fault}")
     return np.array(given, np.int64)
 

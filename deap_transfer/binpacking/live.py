@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from decimal import Decimal
-from itertools import pairwise
 
 import numpy as np
 
@@ -60,12 +59,9 @@ class Packer:
         check_max_open(max_open)
         if n_items is not None:
             require_count("n_items", n_items, least=0, most=MAX_ITEMS)
-        self._exact = as_decimal(capacity)
-        scale = scale_for(self._exact, self._exact)
-        if isinstance(policy, PolicyMatrix) and policy.distribution.capacity % self._exact == 0:
-            units = int(policy.distribution.capacity / self._exact)
-            scale = units if str(units).rstrip("0") == "1" else scale
-        self.capacity = capacity if self._exact % 1 else int(capacity)
+        self._exact_capacity = as_decimal(capacity)
+        scale = _first_scale(self._exact_capacity, policy)
+        self.capacity = capacity if self._exact_capacity % 1 else int(capacity)
         self.policy, self.max_open = policy, max_open
         self.just_closed: tuple[int, ...] = ()
         self.scale = 1
@@ -73,7 +69,7 @@ class Packer:
         self._items: list[int] = []
         self._assignment: list[int] = []
         self._open: dict[int, None] = {}  # a set that keeps its order
-        self._closed_early: dict[int, int] = {}
+        self._closed_at: dict[int, int] = {}  # by bin: how many items had come before `close`
         self._item, self._chosen = np.empty((2, 1), np.int64)  # reused by every call of the placer
         self._bins: Bins
         self._rescale(scale)
@@ -107,7 +103,7 @@ class Packer:
             raise InputError(f"bin {number} is not open")
         close(self._bins, int(number))
         del self._open[number]
-        self._closed_early[int(number)] = len(self._items)
+        self._closed_at[int(number)] = len(self._items)
 
     @property
     def open_bins(self) -> dict[int, float]:
@@ -123,10 +119,11 @@ class Packer:
     def packing(self) -> Packing:
         """The packing so far."""
         items, assignment = np.array([self._items, self._assignment], np.int64)
-        early = dict(self._closed_early)
-        return Packing(items, self._bins.capacity, assignment, self.n_bins, self.max_open, early)
+        closed = dict(self._closed_at)
+        return Packing(items, self._bins.capacity, assignment, self.n_bins, self.max_open, closed)
 
     def _in_units(self, item: float | Decimal) -> int:
+        """Return a checked size as a whole number, moving to finer units if it needs them."""
         if type(item) is int and item > 0:  # the usual case, for speed
             size: int | Decimal = item * self.scale
         elif fault := range_fault(item, np.inf):
@@ -137,7 +134,7 @@ class Packer:
             raise InputError(f"is larger than the capacity, {self.capacity}")
         if size % 1:
             try:
-                self._rescale(scale_for(as_decimal(item), self._exact))
+                self._rescale(scale_for(as_decimal(item), self._exact_capacity))
             except InputError as error:
                 raise InputError(f"has too many decimals: {error}") from None
             return self._in_units(item)
@@ -147,14 +144,25 @@ class Packer:
 
     def _rescale(self, scale: int) -> None:
         """Pack everything again in finer units. No policy's choices depend on the unit."""
-        capacity = int(self._exact * scale)
+        capacity = int(self._exact_capacity * scale)
         self._range = checked_size_range(self.policy, capacity)
         self._items = [size * (scale // self.scale) for size in self._items]
         self.scale, self._place = scale, self.policy._placer(capacity, self._seed)
         self._bins = Bins.empty(capacity, len(self._items) + 1, self.max_open, self._n_items)
         items = np.array(self._items, np.int64)
-        stops = [(None, 0), *self._closed_early.items(), (None, len(items))]
-        for (_, start), (number, end) in pairwise(stops):
-            self._place(self._bins, items[start:end], np.empty(end - start, np.int64))
-            if number is not None:
-                close(self._bins, number)
+        assignment, start = np.empty_like(items), 0
+        for number, end in self._closed_at.items():
+            self._place(self._bins, items[start:end], assignment)
+            close(self._bins, number)
+            start = end
+        self._place(self._bins, items[start:], assignment)
+
+
+def _first_scale(capacity: Decimal, policy: Policy) -> int:
+    """A matrix cannot change its units: one made for capacity 60 packs bins of 0.6 in 100ths."""
+    least = scale = scale_for(capacity, capacity)
+    if not isinstance(policy, PolicyMatrix):
+        return least
+    while capacity * scale < policy.distribution.capacity:
+        scale *= 10
+    return scale if capacity * scale == policy.distribution.capacity else least

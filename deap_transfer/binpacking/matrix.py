@@ -47,7 +47,7 @@ def active_cells(distribution: Distribution) -> np.ndarray:
     return possible & (size >= distribution.smallest) & (size <= space)
 
 
-def require_choice(ties: object, acceptance: object = 1.0, crowd: object = None) -> None:
+def check_choice_rules(ties: object, acceptance: object = 1.0, crowd: object = None) -> None:
     """Refuse a bad tie rule, acceptance or crowd: see `PolicyMatrix`."""
     if ties not in ("oldest", "tightest"):
         raise InputError(f"ties must be 'oldest' or 'tightest', not {ties!r}")
@@ -87,7 +87,7 @@ class PolicyMatrix(Policy):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "distribution", as_distribution(self.distribution))
-        require_choice(self.ties, self.acceptance, self.crowd)
+        check_choice_rules(self.ties, self.acceptance, self.crowd)
         active = active_cells(self.distribution)
         try:
             given = np.asarray(self.scores)

@@ -42,8 +42,6 @@ class Packing:
         How many bins were used, open ones included.
     max_open
         The limit on open bins, if there was one.
-    closed_early
-        For each bin that a `Packer` was told to close, how many items had come by then.
     """
 
     items: np.ndarray
@@ -51,7 +49,8 @@ class Packing:
     assignment: np.ndarray
     n_bins: int
     max_open: int | None = None
-    closed_early: Mapping[int, int] | None = None
+    # For each bin that a `Packer` was told to close, how many items had come by then.
+    _closed_at: Mapping[int, int] | None = None
 
     @property
     def most_open(self) -> int:
@@ -65,8 +64,9 @@ class Packing:
         np.maximum.at(last, self.assignment, np.arange(count))
         has_room = self.capacity - self.loads >= self.items.min(initial=self.capacity)
         ends = np.where(has_room, count, last + 1)
-        for number, time in (self.closed_early or {}).items():
+        for number, time in (self._closed_at or {}).items():
             ends[number] = min(ends[number], time)
+        # For each bin: those opened up to its first item, less those that have ended by then.
         open_then = np.arange(1, self.n_bins + 1) - np.searchsorted(np.sort(ends), first, "right")
         # The limit closes the fullest bin, so it closes one with room only if all have room.
         return int(min(open_then.max(initial=0), self.max_open or count))
@@ -135,6 +135,7 @@ def pack(
 
 
 def check_max_open(max_open: int | None) -> None:
+    """Refuse a limit on open bins that is neither None nor a count."""
     if max_open is not None:
         require_count("max_open", max_open, most=MAX_ITEMS)
 
@@ -155,6 +156,7 @@ def checked_job(
 
 
 def checked_size_range(policy: Policy, capacity: int) -> tuple[int, int]:
+    """Return `Policy.size_range`, refusing what is no policy."""
     if not isinstance(policy, Policy):
         raise InputError(
             "the policy must be one such as BestFit(), a PolicyMatrix, TreePolicy(tree) or "

@@ -44,6 +44,7 @@ def pack_plainly(
 
 
 def place(spaces: list[int], size: int, choose: Chooser, max_open: int | None) -> int:
+    """Put an item into the chosen one of `spaces`, and return that bin's number."""
     chosen = choose(size, spaces, [number for number, space in enumerate(spaces) if space >= size])
     if chosen == len(spaces) - 1:
         open_bins = [number for number, space in enumerate(spaces[:-1]) if space]
@@ -59,6 +60,7 @@ def _best_fit(size: int, spaces: list[int], fitting: list[int]) -> int:
 
 
 def chooser(policy: Policy, max_open: int | None, n_items: int | None, seed: Seed) -> Chooser:
+    """Start a policy on a new stream. `n_items` is its length, if the policy is told."""
     match policy:
         case FirstFit():
             return lambda size, spaces, fitting: fitting[0]
@@ -105,12 +107,16 @@ def _by_matrix(policy: PolicyMatrix, rng: np.random.Generator) -> Chooser:
 
 
 def describer(max_open: int | None, n_items: int | None) -> Callable[..., Any]:
-    """Return ``describe(size, spaces)``, for each item in turn. It maps a space to terminals."""
+    """Return ``describe(size, spaces)``, which must be called once for each item, in order.
+
+    That gives a function from a candidate bin's space to the value of every terminal.
+    """
     seen: list[int] = []
     best_fit: list[int] = []  # the spaces that Best Fit leaves of the same items
 
     def describe(size: int, spaces: list[int]) -> Callable[[int], dict[str, float]]:
-        best_fit[:] = best_fit or spaces
+        if not seen:
+            best_fit.extend(spaces)
         lead = len(best_fit) - len(spaces)
         place(best_fit, size, _best_fit, max_open)
         seen.append(size)

@@ -69,6 +69,8 @@ def read_instances(
     """
     if capacity is not None:
         check_decimal_capacity(capacity)
+    if column and layout in ("orlib", "bpplib"):
+        raise InputError(f"the {layout} layout has no columns; leave out the column or the layout")
     file = _File(Path(path))
     match layout or ("list" if column else file.layout(capacity)):
         case "orlib":
@@ -126,7 +128,8 @@ class _File:
         warn(f"{self.path}, {doubt}", stacklevel=4)
 
     def layout(self, capacity: float | None) -> str:
-        if self.has_header and not self._has_heading() and (capacity or self._has_columns()):
+        """Tell the layout from the titles, and from how many cells the first rows have."""
+        if self.has_header and not self._is_headed_list() and (capacity or self._has_columns()):
             return "list"
         rows = self.rows
         widths = [len(row.cells) for row in rows[:4]]
@@ -137,11 +140,16 @@ class _File:
             return "orlib"
         if widths[:2] != [1, 1] or not rows[0].text.isdecimal():
             return "list"
+        # It starts with two rows of one cell each, as all three layouts can.
         if capacity is None:
-            return "orlib" if rows[1].is_text else "list" if self._has_heading() else "bpplib"
-        if widths[2:3] == [2] and not rows[2].is_text:
+            if rows[1].is_text:  # an instance's name
+                return "orlib"
+            return "list" if self._is_headed_list() else "bpplib"
+        if widths[2:3] == [2] and not rows[2].is_text:  # a weight and its count
             return "bpplib"
-        return "list" if self._is_table() or self._has_heading() else self._list_or_bpplib(capacity)
+        if self._is_table() or self._is_headed_list():
+            return "list"
+        return self._list_or_bpplib(capacity)
 
     def _list_or_bpplib(self, capacity: float) -> str:
         """With a number a line, only the first two can tell a BPPLIB file from a list."""
@@ -158,9 +166,11 @@ class _File:
         return "list"
 
     def _has_columns(self) -> bool:
+        """Whether the last title has a separator in it, as a table's header does."""
         return bool(self.titles and re.search(r"[,;|\t]", self.titles[-1].text))
 
-    def _has_heading(self) -> bool:
+    def _is_headed_list(self) -> bool:
+        """Whether the last title is one heading alone, such as ``Weight (kg)``."""
         return bool(self.titles and _HEADING.fullmatch(self.titles[-1].text))
 
     def or_library(self) -> Iterator[Instance]:
@@ -230,7 +240,7 @@ class _File:
             return self.table(capacity, column)
         rows = self._size_cells()
         instance = self.instance(rows, capacity, self.path.stem, self.numbers(rows, capacity))
-        if self.titles and not self._has_heading():
+        if self.titles and not self._is_headed_list():
             lines = tables.name_lines([row.line for row in self.titles])
             text = self.titles[-1].text
             self.warn(f"{lines}: {text!r:.40} is not a number, so it was taken for a heading")
@@ -242,11 +252,11 @@ class _File:
         return instance
 
     def _is_table(self) -> bool:
-        if self.has_header and not self._has_heading():
+        if self.has_header and not self._is_headed_list():
             return True
         if not self.rows:  # Every row starts with text, such as an item's name.
             return True
-        if not self.titles or self._has_heading():
+        if not self.titles or self._is_headed_list():
             return False
         if sum(has_number_cell(row.text) for row in self.titles) > 1:
             return True
@@ -255,7 +265,8 @@ class _File:
         )
 
     def _size_cells(self) -> list[_Row]:
-        first, headed = self.rows[0], self._has_heading()
+        """A list's sizes as text: its rows, or the cells of its only row."""
+        first, headed = self.rows[0], self._is_headed_list()
         if len(self.rows) == 1 and not headed:
             cells = first.cells if len(first.cells) > 1 else first.text.split(",")
             return [_Row(first.line, cell) for cell in cells]
@@ -295,7 +306,7 @@ class _File:
         self, rows: Sequence[_Row], capacity: float, name: str, sizes: list[float] | None = None
     ) -> Instance:
         sizes = sizes or self.numbers(rows)
-        if not range_fault(capacity, np.inf):
+        if not range_fault(capacity, np.inf):  # `from_sizes` names a bad capacity
             for size in dict.fromkeys(sizes):
                 if fault := range_fault(size, capacity):
                     at = sizes.index(size)

@@ -114,10 +114,10 @@ def _as_json(value: Any) -> Any:
     match value:
         case dict():
             return {name: _as_json(field) for name, field in value.items()}
-        case UBP() | Weibull():
-            return {"kind": "ubp" if isinstance(value, UBP) else "weibull"} | _as_json(
-                asdict(value)
-            )
+        case UBP():
+            return {"kind": "ubp"} | _as_json(asdict(value))
+        case Weibull():
+            return {"kind": "weibull"} | _as_json(asdict(value))
         case Empirical():
             fields = {name: getattr(value, name) for name in ("capacity", "smallest", "counts")}
             return {"kind": "empirical"} | _as_json(fields)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -84,7 +84,7 @@ class TreePolicy(Policy):
         write(path, "tree", expression=self.expression)
 
     def _placer(self, capacity: int, seed: Seed) -> Placer:
-        forest, _ = LANGUAGE.encode([self.expression])
+        forest = _encoded(self.expression)
         bench = kernel.new_workbench(forest, _CANDIDATE + 1)
         registers = kernel.new_registers(bench, _BATCH)
         program = kernel.assemble(forest, 0, bench, registers)
@@ -97,6 +97,12 @@ class TreePolicy(Policy):
             )
 
         return placer
+
+
+@lru_cache(maxsize=32)
+def _encoded(expression: str) -> Forest:
+    """Parsing a large tree takes longer than packing a short stream with it."""
+    return LANGUAGE.encode([expression])[0]
 
 
 class History(NamedTuple):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from deap_transfer.binpacking.instance import Instance
 from deap_transfer.binpacking.items import Distribution, Empirical, as_distribution
 from deap_transfer.binpacking.readers import read_instances
 from deap_transfer.errors import InputError
@@ -32,8 +34,14 @@ def distribution_of(
             raise InputError(f"{distribution} has its own capacity; give no other")
         return distribution
     # The order does not matter here, and shuffling silences the warning about sorted items.
-    instances = read_instances(source, capacity, shuffle=0, layout=layout, column=column)
-    if len({(instance.capacity, instance.scale) for instance in instances}) > 1:
-        raise InputError("the instances differ in capacity, so they cannot be pooled", source)
-    items = np.concatenate([instance.items for instance in instances])
-    return Empirical(items, instances[0].capacity)
+    return pooled(read_instances(source, capacity, shuffle=0, layout=layout, column=column), source)
+
+
+def pooled(instances: Sequence[Instance], path: str) -> Empirical:
+    """Return the distribution of all the items of a file's instances, in their finest units."""
+    scale = max(each.scale for each in instances)
+    capacity, *others = {each.capacity * (scale // each.scale) for each in instances}
+    if others:
+        raise InputError("the instances differ in capacity, so they cannot be pooled", path)
+    items = [each.items * (scale // each.scale) for each in instances]
+    return Empirical(np.concatenate(items), capacity)

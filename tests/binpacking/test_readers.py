@@ -44,6 +44,16 @@ def test_every_layout_gives_the_same_instance(text, capacity):
     assert (instance.items.tolist(), instance.capacity, instance.scale) == ([4, 7, 2], 10, 1)
 
 
+def test_instances_with_different_decimals_are_pooled_in_the_finest_units():
+    Path("items.txt").write_text("2\n a\n 10 2 1\n4\n5\n b\n 10 1 1\n2.5\n")
+    assert distribution_of("items.txt") == bp.Empirical([40, 50, 25], 100)
+
+
+def test_a_column_is_refused_for_a_layout_that_has_none():
+    with pytest.raises(InputError, match="bpplib layout has no columns"):
+        read("3\n10\n4\n7\n2\n", layout="bpplib", column="size")
+
+
 def test_many_instances():
     first, second = read("2\n a\n 10 2 1\n4\n5\n b\n 1.0 1 1\n0.25\n")
     assert (first.name, first.best_known, first.items.tolist()) == ("a", 1, [4, 5])

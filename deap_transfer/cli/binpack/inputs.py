@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from pathlib import Path
 from statistics import median_low
 from typing import TYPE_CHECKING, Annotated
@@ -67,12 +66,11 @@ def sizes_of(
 ) -> tuple[Distribution, int | None]:
     """Return a source's distribution and, for a file, the usual length of its instances."""
     from deap_transfer.binpacking import read_instances
-    from deap_transfer.binpacking.sources import distribution_of, is_file
+    from deap_transfer.binpacking.sources import distribution_of, is_file, pooled
 
     if not is_file(source):
         refuse_options("layout", "column", "shuffle", since=f"{source} is not a file")
         return distribution_of(source, capacity), None
-    distribution = distribution_of(source, capacity, layout, column)
-    with warnings.catch_warnings(action="ignore"):  # they have just been given
-        instances = read_instances(source, capacity, layout=layout, column=column)
-    return distribution, median_low(len(instance.items) for instance in instances)
+    # The order does not matter here, and shuffling silences the warning about sorted items.
+    instances = read_instances(source, capacity, shuffle=0, layout=layout, column=column)
+    return pooled(instances, source), median_low(len(instance.items) for instance in instances)

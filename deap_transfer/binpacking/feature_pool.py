@@ -13,7 +13,7 @@ import numpy as np
 
 from deap_transfer.binpacking.items import Distribution
 from deap_transfer.binpacking.packer import Policy, pack
-from deap_transfer.binpacking.scoring import DEFAULT_TERMINALS, LANGUAGE, TreePolicy
+from deap_transfer.binpacking.scoring import LANGUAGE, TreePolicy
 from deap_transfer.errors import require_count
 from deap_transfer.kernel import FUNCTIONS, jit
 from deap_transfer.trees.parsing import parse
@@ -43,7 +43,7 @@ MAX_CAPACITY = 2_000  # for recording; the policy then works at any capacity
 MAX_CLUSTERS = 2  # for each label; more follow the experts' noise, and pack worse
 
 
-def record(
+def demonstrate(
     policy: Policy, distribution: Distribution, n_items: int, share: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, ...]:
     """Let a policy pack a stream, and record this share of its decisions.
@@ -58,9 +58,15 @@ def record(
     size, space, smallest, n_space, n_left, selected = rows.T
     left = space - size
     stays_open = left >= smallest
-    values = size / capacity, space / capacity, left / capacity, 0, stays_open
-    counts = left * ~stays_open / smallest, n_space, n_left * stays_open
-    terminals = dict(zip(DEFAULT_TERMINALS, values + counts, strict=True))
+    terminals = {
+        "ITEM": size / capacity,
+        "SPACE": space / capacity,
+        "LEFT": left / capacity,
+        "OPEN": stays_open,
+        "WASTE": left * ~stays_open / smallest,
+        "N_SPACE": n_space,
+        "N_LEFT": n_left * stays_open,
+    }
 
     def combine(node: Any, arguments: list[np.ndarray]) -> np.ndarray:
         if node.arity:
@@ -68,16 +74,18 @@ def record(
         return terminals.get(node.value, node.value) * np.ones(len(rows))
 
     trees = (parse(text, LANGUAGE.pset) for text in _expressions(list(POOL), distribution))
-    return (
-        np.column_stack([fold(t, combine) for t in trees]),
-        times * (1 - selected),
-        times * selected,
-    )
+    features = np.column_stack([fold(tree, combine) for tree in trees])
+    return features, times * (1 - selected), times * selected
 
 
 @jit
 def _replay(items: np.ndarray, assignment: np.ndarray, recorded: np.ndarray, capacity: int) -> list:
-    """An item's bin is selected. If it is a new one, each space that fits is rejected instead."""
+    """List the bins that the recorded decisions selected and rejected.
+
+    An item's bin is selected. If it is a new one, each space that fits is rejected instead. A row
+    is the item's size, the bin's space, the smallest item so far, how many bins have that space,
+    how many have the space that would be left, and whether the bin was selected.
+    """
     spaces, counts = np.full(len(items), capacity), np.zeros(capacity + 1, np.int64)
     rows: list[tuple] = [(0, 0, 0, 0, 0, 0)]  # The first row only tells Numba the type.
     smallest = capacity
@@ -108,21 +116,20 @@ def as_tree(
     """
     features = _expressions(names, distribution)
 
-    def nearest(centroids: np.ndarray) -> str:
+    def closeness(centroids: np.ndarray) -> str:
+        """The greatest dot product of the features with one of these centroids."""
+        if not len(centroids):
+            return "-1.0"
         products = (
-            [f"mul({w!r}, {f})" for w, f in zip(row, features, strict=True)]
+            [f"mul({weight!r}, {feature})" for weight, feature in zip(row, features, strict=True)]
             for row in centroids.tolist()
         )
-        return (
-            _joined("max", [_joined("add", terms) for terms in products])
-            if len(centroids)
-            else "-1.0"
-        )
+        return _joined("max", [_joined("add", terms) for terms in products])
 
     def is_at_most(value: str, bound: str) -> str:
         return f"div(0.0, max(sub({value}, {bound}), 0.0))"  # 0 / 0 is 1
 
-    chosen = is_at_most(nearest(directions[~selected]), nearest(directions[selected]))
+    chosen = is_at_most(closeness(directions[~selected]), closeness(directions[selected]))
     otherwise = "3.0"
     if crowd is not None:
         uncrowded = is_at_most("N_SPACE", f"{crowd}.0")
@@ -141,6 +148,7 @@ def _expressions(names: Sequence[str], distribution: Distribution) -> list[str]:
 
 
 def _joined(function: str, terms: list[str]) -> str:
+    """Apply a function of two arguments to all the terms, in a tree of the least height."""
     if len(terms) == 1:
         return terms[0]
     half = len(terms) // 2
