@@ -63,8 +63,8 @@ class Dispatcher:
     ) -> None:
         self._instance, self._streets = instance, StreetFinder(instance)
         self._positions = {node: position for position, node in enumerate(instance.nodes)}
-        self._start = partial(fleet_for, instance, policy, instance.fleet(vehicles), pset)
-        self._fleet = self._start()
+        self._new_fleet = partial(fleet_for, instance, policy, instance.fleet(vehicles), pset)
+        self._fleet = self._new_fleet()
         self._vehicles = list(self._fleet.vehicles)  # the lost ones too
 
     def next(self, vehicle: int) -> Order:
@@ -73,8 +73,8 @@ class Dispatcher:
         Asking again gives the same task, with a path from where the vehicle was last reported,
         round the closures known by then. A path that passes the depot ends there.
         """
-        fleet, ours = self._fleet, self._vehicle(vehicle)
-        goal, path = fleet.next_goal(ours), [ours.node]
+        fleet, driver = self._fleet, self._vehicle(vehicle)
+        goal, path = fleet.next_goal(driver), [driver.node]
         edges: list[int] = []
         while goal not in (None, path[-1]) and not (edges and path[-1] == fleet.depot):
             node, edge = fleet.first_step(path[-1], goal)
@@ -83,7 +83,7 @@ class Dispatcher:
         nodes = [self._instance.nodes[node] for node in path]
         if goal is None or (edges and path[-1] == fleet.depot):
             return Order("unload" if edges else "finish", nodes, edges)
-        street, end = ours.arc // 2 + 1, self._instance.nodes[fleet.head[ours.arc]]
+        street, end = driver.arc // 2 + 1, self._instance.nodes[fleet.head[driver.arc]]
         name = self._instance.edge(street - 1).name or None
         return Order("serve", [*nodes, end], [*edges, street], street, name)
 
@@ -95,40 +95,36 @@ class Dispatcher:
         If it has not `finished` the street, it will unload and come back. `street`, if given, is
         checked against its order.
         """
-        ours = self._vehicle(vehicle)
-        if ours.errand is not Errand.TO_TASK:
+        driver = self._vehicle(vehicle)
+        if driver.errand is not Errand.TO_TASK:
             raise InputError(f"vehicle {vehicle} has no order to serve a street")
-        if street is not None and ours.arc // 2 not in self._edges(street):
+        if street is not None and driver.arc // 2 not in self._edges(street):
             raise InputError(
-                f"vehicle {vehicle} was sent to street {ours.arc // 2 + 1}, not {street}"
+                f"vehicle {vehicle} was sent to street {driver.arc // 2 + 1}, not {street}"
             )
         if not isinstance(finished, bool | np.bool_):
             raise InputError(f"finished must be true or false, not {finished!r:.40}")
-        capacity = self._fleet.capacity
-        _require_amount(
-            f"the load that vehicle {vehicle} took",
-            load,
-            capacity - ours.load,
-            _ROUNDING * capacity,
-        )
-        self._fleet.record_service(ours, float(load), bool(finished))
+        room, slack = self._fleet.capacity - driver.load, _ROUNDING * self._fleet.capacity
+        _require_amount(f"the load that vehicle {vehicle} took", load, room, slack)
+        self._fleet.record_service(driver, float(load), bool(finished))
 
     def arrived(self, vehicle: int, node: Hashable) -> None:
         """Report where the vehicle is. At the depot it unloads."""
-        ours = self._vehicle(vehicle)
+        driver = self._vehicle(vehicle)
         position = self._positions.get(self._streets.nodes.get(node))
         if position is None:
             raise InputError(f"{self._instance.name} has no node {node!r:.40}")
-        if not self._returns(self._fleet.known_closed)[position]:
+        if not self._ways_home(self._fleet.known_closed)[position]:
             raise InputError(f"no open road leads from node {node!r:.40} to the depot")
-        ours.node = position
+        driver.node = position
         if position == self._fleet.depot:
-            ours.load = 0.0
-            ours.errand = Errand.TO_TASK if ours.errand is Errand.REFILL else ours.errand
-        elif ours.errand is Errand.FINISHED:
-            ours.errand = Errand.HOME
-        if ours.errand is Errand.DECIDE:
-            ours.free_at = position
+            driver.load = 0.0
+            if driver.errand is Errand.REFILL:
+                driver.errand = Errand.TO_TASK
+        elif driver.errand is Errand.FINISHED:
+            driver.errand = Errand.HOME
+        if driver.errand is Errand.DECIDE:
+            driver.free_at = position
 
     def unloaded(self, vehicle: int) -> None:
         """Report that the vehicle is at the depot, and empty."""
@@ -137,9 +133,9 @@ class Dispatcher:
     def closed(self, street: Street) -> None:
         """Report a closed road. It may cut off neither a vehicle nor a task: cancel that first."""
         closed = self._fleet.known_closed | {self._edge(street)}
-        returns = self._returns(closed)
-        for number, vehicle in enumerate(self._vehicles, start=1):
-            if vehicle in self._fleet.vehicles and not returns[vehicle.node]:
+        returns = self._ways_home(closed)
+        for number, vehicle in self._at_work():
+            if not returns[vehicle.node]:
                 raise InputError(
                     f"that would cut vehicle {number} off; report where it is, or lost"
                 )
@@ -182,8 +178,7 @@ class Dispatcher:
                 "load": vehicle.load,
                 "street": vehicle.arc // 2 + 1 if vehicle.has_task else None,
             }
-            for number, vehicle in enumerate(self._vehicles, start=1)
-            if vehicle in self._fleet.vehicles
+            for number, vehicle in self._at_work()
         ]
         return {
             "remaining": (np.flatnonzero(self._fleet.remaining) + 1).tolist(),
@@ -197,10 +192,15 @@ class Dispatcher:
 
     def restore(self, path: StrPath) -> None:
         """Go on from a saved day. It must be of the same network and fleet size."""
-        fleet = self._start()
+        fleet = self._new_fleet()
         vehicles = list(fleet.vehicles)
         state.restore(fleet, path)
         self._fleet, self._vehicles = fleet, vehicles
+
+    def _at_work(self) -> list[tuple[int, Vehicle]]:
+        """The vehicles that are not lost, with their numbers."""
+        numbered = enumerate(self._vehicles, start=1)
+        return [(number, each) for number, each in numbered if each in self._fleet.vehicles]
 
     def _vehicle(self, number: int) -> Vehicle:
         require_count("the vehicle", number, most=len(self._vehicles))
@@ -220,7 +220,7 @@ class Dispatcher:
             raise InputError(f"several streets join these nodes; give the number of one: {numbers}")
         return edges[0]
 
-    def _returns(self, closed: frozenset[int]) -> np.ndarray:
+    def _ways_home(self, closed: frozenset[int]) -> np.ndarray:
         """Mark the nodes that can reach the depot. Closures that cut a task off are refused."""
         return require_access(
             self._instance, self._fleet.remaining, edge_mask(self._instance, closed)

@@ -95,6 +95,8 @@ def test_export():
     assert run("ucarp", "export", policy, "--json").json["formula"] == "CFH - DEM / SC"
     run("ucarp", "export", policy, "-o", "policy.py")
     assert runpy.run_path("policy.py")["priority"](CFH=5, DEM=2, SC=0, CTD=1) == 4
+    run("ucarp", "export", policy, "-o", "UPPER.PY")
+    assert Path("UPPER.PY").read_text() == Path("policy.py").read_text()
     assert "exists" in run("ucarp", "export", "ps1", "-o", "policy.py").error
 
 

@@ -11,6 +11,7 @@ from deap import gp
 from deap_transfer import ucarp
 from deap_transfer.errors import InputError, TransferWarning
 from deap_transfer.trees.randomness import seeded
+from deap_transfer.ucarp.formats.route_files import write_labelled_routes
 
 SAMPLES = Path(__file__).parent / "samples"
 ADDED = ("street", "load", "refill")  # to the first version's columns
@@ -55,7 +56,7 @@ def bent_street(epsg, east=25.0):
 
 
 def test_routes_as_geojson(tmp_path):
-    ucarp.write_routes(bent_street(4326), tmp_path / "routes.geojson", day=1)
+    write_labelled_routes(bent_street(4326), tmp_path / "routes.geojson", {"day": 1})
     written = json.loads((tmp_path / "routes.geojson").read_text())
     assert written == json.loads((SAMPLES / "routes-v1.geojson").read_text())
     steps = [feature["properties"] for feature in written["features"]]

@@ -125,6 +125,8 @@ def test_every_form_of_a_policy_costs_the_same(town):
         lambda CFH, RQ, CTD: CFH * 2.5 - CTD / RQ,  # noqa: N803
         lambda arc: arc.CFH * 2.5 - arc.CTD / arc.RQ,
         lambda **arc: arc["CFH"] * 2.5 - arc["CTD"] / arc["RQ"],
+        lambda *, cfh, rq, ctd: cfh * 2.5 - ctd / rq,
+        lambda cfh, **others: cfh * 2.5 - others["CTD"] / others["RQ"],
         lambda *values: gp.compile(tree, pset)(*values),
     ]
     costs = ucarp.evaluate(town, forms, samples)

@@ -21,8 +21,11 @@ INSTANCE_HELP = (
 POLICY_HELP = "An expression, a rule (nearest, ps1 to ps5), a run's folder, or a file."
 FIXED_PLAN = "fixed-plan"
 _MAX_POLICY_BYTES = 2**20
-NETWORK, UNCERTAINTY, SHIFTS = "Network", "Uncertainty", "Shifts"
+NETWORK, UNCERTAINTY, SHIFTS = "Network", "Uncertainty", "Shifts"  # panels of the help
 
+InstanceOrRunArgument = Annotated[
+    str, typer.Argument(help=f"{INSTANCE_HELP} Or a run's folder, for its network and fleet.")
+]
 DepotOption = Annotated[
     str | None, typer.Option(help="The depot's node, for a street list.", rich_help_panel=NETWORK)
 ]
@@ -98,7 +101,7 @@ def read_policy(text: str) -> str | Plan:
 
 
 def policy_on(network: Instance, text: str, **options: Any) -> str | Plan:
-    """`read_policy`, which can also make the fixed plan. The `options` are for that."""
+    """`read_policy`, but ``fixed-plan`` is made for the network, with these `options`."""
     from deap_transfer.ucarp import fixed_plan
 
     if text.strip().lower() != FIXED_PLAN or RunFolder(Path(text)).exists():
@@ -107,6 +110,7 @@ def policy_on(network: Instance, text: str, **options: Any) -> str | Plan:
 
 
 def counted(number: int, noun: str) -> str:
+    """Return ``1 task`` or ``2 tasks``."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

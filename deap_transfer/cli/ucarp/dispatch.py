@@ -13,11 +13,11 @@ import typer
 from deap_transfer.cli.commands import check_output
 from deap_transfer.cli.common import note
 from deap_transfer.cli.ucarp.arguments import (
-    INSTANCE_HELP,
     POLICY_HELP,
     CapacityOption,
     DepotOption,
     FleetOption,
+    InstanceOrRunArgument,
     PerLengthOption,
     counted,
     policy_on,
@@ -32,13 +32,12 @@ _EVENTS = (
     "next", "served", "arrived", "unloaded", "closed", "reopened", "lost", "added", "cancelled",
     "status",
 )  # fmt: skip
-_INSTANCE = typer.Argument(help=f"{INSTANCE_HELP} Or a run's folder, for its network and fleet.")
 _POLICY = typer.Argument(help=POLICY_HELP, show_default="the run's own")
 _STATE = typer.Option(help="Save the day here after each event. If the file exists, go on from it.")
 
 
 def dispatch(
-    instance: Annotated[str, _INSTANCE],
+    instance: InstanceOrRunArgument,
     policy: Annotated[str | None, _POLICY] = None,
     vehicles: FleetOption = None,
     depot: DepotOption = None,
@@ -53,24 +52,19 @@ def dispatch(
     closed, reopened and cancelled (street), added (street, demand) and status.
     """
     from deap_transfer import ucarp
-    from deap_transfer.ucarp.formats.route_files import label
+    from deap_transfer.ucarp.formats.route_files import node_as_json
 
     check_output(state, overwrite=True)
-    network, run = read_network(
-        instance,
-        depot=depot,
-        capacity=capacity,
-        vehicles=vehicles,
-        demand_per_length=demand_per_length,
-    )
+    network, run = read_network(instance, vehicles, depot, capacity, demand_per_length)
     if not (policy or run):
         raise InputError("name a policy after the instance, such as a run's folder or ps1")
     dispatcher = ucarp.Dispatcher(network, policy_on(network, policy or instance))
     if state and state.exists():
         dispatcher.restore(state)
     status = dispatcher.status()
-    left = counted(len(status["remaining"]), "task"), counted(len(status["vehicles"]), "vehicle")
-    note(f"{network.name}: {left[0]} left for {left[1]}. Reading events.")
+    tasks = counted(len(status["remaining"]), "task")
+    fleet = counted(len(status["vehicles"]), "vehicle")
+    note(f"{network.name}: {tasks} left for {fleet}. Reading events.")
     for line in filter(bytes.strip, sys.stdin.buffer):
         try:
             answer = {"ok": True, **_answer(dispatcher, line)}
@@ -78,10 +72,11 @@ def dispatch(
             answer = {"ok": False, "error": str(error)}
         if state and answer["ok"]:
             dispatcher.save(state)
-        print(json.dumps(answer, default=label), flush=True)
+        print(json.dumps(answer, default=node_as_json), flush=True)
 
 
 def _answer(dispatcher: Dispatcher, line: bytes) -> dict[str, Any]:
+    """An event is one of the dispatcher's methods, and its other keys are the arguments."""
     try:
         request = json.loads(line)
     except (ValueError, RecursionError):

@@ -26,12 +26,12 @@ from deap_transfer.cli.ucarp.arguments import (
     COST_SD,
     DEMAND_SD,
     FIXED_PLAN,
-    INSTANCE_HELP,
     POLICY_HELP,
     UNCERTAINTY,
     CapacityOption,
     DepotOption,
     FleetOption,
+    InstanceOrRunArgument,
     OvertimeOption,
     PerLengthOption,
     ShiftOption,
@@ -48,11 +48,19 @@ if TYPE_CHECKING:
 
 # A simulation takes about tasks x tasks steps, and this many take a second or two.
 _STEPS_PER_BATCH = 10**9
-_MOST_TASKS_TO_PLAN = 250  # unasked, since it takes some seconds
+_MOST_TASKS_TO_PLAN = 250  # for the fixed plan to be made unasked, since that takes seconds
 _LONGEST_LABEL = 48
-_ROUTES = "Routes"
+_HEADINGS = {
+    "mean": "Mean cost",
+    "sd": "SD",
+    "min": "Least",
+    "max": "Most",
+    "makespan": "Makespan",
+    "overtime": "Overtime",
+    "cost_with_overtime": "Cost with overtime",
+}
+_ROUTES = "Routes"  # a panel of the help
 
-_INSTANCE = typer.Argument(help=f"{INSTANCE_HELP} Or a run's folder, for its network and fleet.")
 _POLICIES = typer.Argument(
     help=f"{POLICY_HELP} Or {FIXED_PLAN}, which PyVRP makes. By default the rules and, up to "
     f"{_MOST_TASKS_TO_PLAN} tasks, the fixed plan. A run's own policy is added.",
@@ -74,7 +82,7 @@ _DAY = typer.Option(help="On which of the days, from 1.", rich_help_panel=_ROUTE
 
 
 def evaluate(
-    instance: Annotated[str, _INSTANCE],
+    instance: InstanceOrRunArgument,
     policies: Annotated[list[str] | None, _POLICIES] = None,
     vehicles: FleetOption = None,
     depot: DepotOption = None,
@@ -107,22 +115,14 @@ def evaluate(
     if not (routes or plot):
         refuse_options("day", "routes_of", since="it chooses what --routes or --plot shows")
     refuse_sampling_beside(days, "samples", "seed")
-    is_sampled = {samples, seed, demand_sd, cost_sd, closure_probability} != {None}
-    network, run = read_network(
-        instance,
-        depot=depot,
-        capacity=capacity,
-        vehicles=vehicles,
-        demand_per_length=demand_per_length,
-    )
+    network, run = read_network(instance, vehicles, depot, capacity, demand_per_length)
     if routes:
         require_route_file(network, routes)
     if run:
         shift = run.shift if shift is None else shift
         overtime_price = run.overtime_price if overtime_price is None else overtime_price
     goal = Objective("cost", shift, overtime_price)
-    baselines = [*ucarp.RULES, *[FIXED_PLAN] * (network.n_tasks <= _MOST_TASKS_TO_PLAN)]
-    labels = policies or [*([instance] if run else []), *baselines]
+    labels = policies or [*([instance] if run else []), *_baselines(network)]
     has_own = run and run.folder.policy.exists()
     if has_own and Path(instance) not in map(Path, labels):
         labels = [*labels, instance]
@@ -130,25 +130,44 @@ def evaluate(
     network = network.with_uncertainty(
         demand_sd=demand_sd, cost_sd=cost_sd, closure_probability=closure_probability
     )
-    saved = run.saved_days(network) if run and not (days or is_sampled) else None
+    wants_drawn_days = {samples, seed, demand_sd, cost_sd, closure_probability} != {None}
+    runs_days = run.saved_days(network) if run and not (days or wants_drawn_days) else None
     if days:
-        drawn, recorded = ucarp.read_days(days, network), True
-    elif saved is not None:
-        drawn, recorded = split_days(saved)[1], True
+        test_days = ucarp.read_days(days, network)
+    elif runs_days is not None:
+        test_days = split_days(runs_days)[1]
     else:
-        count, recorded = TEST_SAMPLES if samples is None else samples, False
-        drawn = held_out_samples(network, count) if seed is None else network.sample(count, seed)
-    require_count("--day", day, most=len(drawn))
-    aims = {"days": saved, "shift": shift, "overtime_price": overtime_price, "threads": threads}
-    read = {label: policy_on(network, label, **aims) for label in dict.fromkeys([*labels, driver])}
-    expressions = [read[label] for label in labels]
+        count = TEST_SAMPLES if samples is None else samples
+        test_days = (
+            held_out_samples(network, count) if seed is None else network.sample(count, seed)
+        )
+    require_count("--day", day, most=len(test_days))
+    planning = {"days": runs_days, "shift": shift, "overtime_price": overtime_price}
+    read = {
+        label: policy_on(network, label, **planning, threads=threads)
+        for label in dict.fromkeys([*labels, driver])
+    }
 
-    outcomes = _outcomes(network, expressions, drawn, threads, shift)
-    about = {"policy": driver, "day": day}
-    shown = {"routes": about} if routes or plot else {}
-    _report(network, labels, expressions, outcomes, goal, recorded, shown if as_json else None)
-    if shown:
-        _save_routes(network, read[driver], drawn[day - 1 : day], about, routes, plot)
+    scored = [read[label] for label in labels]
+    results = _results(labels, scored, _outcomes(network, scored, test_days, threads, shift), goal)
+    whose = {"policy": driver, "day": day}
+    if as_json:
+        about = {"instance": network.name, "vehicles": network.vehicles, "samples": len(test_days)}
+        about |= {"shift": shift} if shift else {}
+        print_json(about | {"policies": results} | ({"routes": whose} if routes or plot else {}))
+    else:
+        fleet = counted(network.vehicles, "vehicle")
+        say(f"{network.name}, {fleet}, {counted(len(test_days), 'day')}")
+        say(f"{described(network, recorded_days=bool(days) or runs_days is not None)}\n")
+        _print_table(results)
+    if routes or plot:
+        _save_routes(network, read[driver], test_days[day - 1 : day], whose, routes, plot)
+
+
+def _baselines(network: Instance) -> list[str]:
+    from deap_transfer.ucarp import RULES
+
+    return [*RULES, FIXED_PLAN] if network.n_tasks <= _MOST_TASKS_TO_PLAN else [*RULES]
 
 
 def _outcomes(
@@ -159,7 +178,8 @@ def _outcomes(
     shift: float | None,
 ) -> Outcomes:
     """Evaluate a large network in batches, to show progress."""
-    from deap_transfer.ucarp.simulation.evaluation import Outcomes, outcomes_of
+    from deap_transfer.ucarp.model.objective import Outcomes
+    from deap_transfer.ucarp.simulation.evaluation import outcomes_of
 
     simulate = partial(outcomes_of, instance, policies, threads=threads, shift=shift)
     size = max(4, _STEPS_PER_BATCH // (instance.n_tasks**2 * len(policies)))
@@ -173,47 +193,37 @@ def _outcomes(
     return Outcomes(*np.concatenate(batches, axis=2))
 
 
-def _report(
-    instance: Instance,
-    labels: Sequence[str],
-    expressions: Sequence[str | Plan],
-    outcomes: Outcomes,
-    goal: Objective,
-    recorded: bool,
-    more_json: dict[str, Any] | None,
-) -> None:
-    results: list[dict[str, Any]] = [
+def _results(
+    labels: Sequence[str], policies: Sequence[str | Plan], outcomes: Outcomes, goal: Objective
+) -> list[dict[str, Any]]:
+    """Each policy's figures, as --json prints them."""
+    measures = {"makespan": outcomes.makespan}
+    if goal.shift:
+        measures |= {"overtime": outcomes.overtime, "cost_with_overtime": goal.of(outcomes)}
+    return [
         {
             "policy": label,
-            "expression": getattr(expression, "tree", expression),
-            "mean": row.mean(),
-            "sd": row.std(ddof=1) if len(row) > 1 else 0.0,
-            "min": row.min(),
-            "max": row.max(),
-            "costs": row,
+            "expression": policy if isinstance(policy, str) else policy.tree,
+            "mean": costs.mean(),
+            "sd": costs.std(ddof=1) if len(costs) > 1 else 0.0,
+            "min": costs.min(),
+            "max": costs.max(),
+            "costs": costs,
+            **{name: values[row].mean() for name, values in measures.items()},
+            "makespans": outcomes.makespan[row],
         }
-        for label, expression, row in zip(labels, expressions, outcomes.cost, strict=True)
+        for row, (label, policy, costs) in enumerate(
+            zip(labels, policies, outcomes.cost, strict=True)
+        )
     ]
-    means = {"makespan": outcomes.makespan}
-    if goal.shift:
-        means |= {"overtime": outcomes.overtime, "cost_with_overtime": goal.of(outcomes)}
-    for index, result in enumerate(results):
-        result |= {name: values[index].mean() for name, values in means.items()}
-        result["makespans"] = outcomes.makespan[index]
-    days = outcomes.cost.shape[1]
-    if more_json is not None:
-        about = {"instance": instance.name, "vehicles": instance.vehicles, "samples": days}
-        about |= {"shift": goal.shift} if goal.shift else {}
-        print_json(about | {"policies": results} | more_json)
-        return
-    say(f"{instance.name}, {counted(instance.vehicles, 'vehicle')}, {counted(days, 'day')}")
-    say(f"{described(instance, recorded)}\n")
-    keys = ("mean", "sd", "min", "max", *means)
+
+
+def _print_table(results: list[dict[str, Any]]) -> None:
+    keys = [key for key in _HEADINGS if key in results[0]]
     rows = (
-        (_shortened(each["policy"]), *(f"{each[key]:,.2f}" for key in keys)) for each in results
+        [_shortened(each["policy"]), *(f"{each[key]:,.2f}" for key in keys)] for each in results
     )
-    more = [name.replace("_", " ").capitalize() for name in means]
-    print_table(["Policy", "Mean cost", "SD", "Least", "Most", *more], rows)
+    print_table(["Policy", *(_HEADINGS[key] for key in keys)], rows)
 
 
 def _shortened(label: str) -> str:
@@ -225,16 +235,17 @@ def _save_routes(
     instance: Instance,
     policy: str | Plan,
     day: Samples,
-    about: dict[str, Any],
+    whose: dict[str, Any],
     file: Path | None,
     plot: Path | None,
 ) -> None:
     from deap_transfer import ucarp
+    from deap_transfer.ucarp.formats.route_files import write_labelled_routes
 
-    caption = f"{_shortened(about['policy'])} on day {about['day']}"
+    caption = f"{_shortened(whose['policy'])} on day {whose['day']}"
     routes = ucarp.simulate(instance, policy, day)
     if file:
-        ucarp.write_routes(routes, file, **about)
+        write_labelled_routes(routes, file, whose)
         note(f"Saved {file}: the routes of {caption}")
     if plot:
         from deap_transfer.plotting import plot_routes

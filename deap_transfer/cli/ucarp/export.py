@@ -42,8 +42,8 @@ def export(
     if as_json and not out:
         refuse_options("form", since="--json prints every format")
     expression = read_policy(policy)
-    is_plan = not isinstance(expression, str)
-    if form == "routes" or (is_plan and not form and out and out.suffix.lower() == ".csv"):
+    is_plan, suffix = not isinstance(expression, str), out.suffix.lower() if out else ""
+    if form == "routes" or (is_plan and not form and suffix == ".csv"):
         refuse_options("as_json", since="the routes are a table")
         _write_routes(policy, expression, out)
         return
@@ -52,7 +52,7 @@ def export(
         "python": ucarp.to_python(expression),
         "expression": expression if isinstance(expression, str) else expression.tree,
     }
-    text = forms[form or ("python" if out and out.suffix == ".py" else "formula")].rstrip()
+    text = forms[form or ("python" if suffix == ".py" else "formula")].rstrip()
     if out:
         write_atomically(out, text + "\n")
         note(f"Saved {out}")
@@ -67,7 +67,7 @@ def _write_routes(folder: str, plan: str | Plan, out: Path | None) -> None:
 
     if isinstance(plan, str) or not RunFolder(Path(folder)).exists():
         raise InputError("only the folder of a plan has routes; for a day's, use evaluate --routes")
-    rows = rows_of(plan, read_network(folder, vehicles=None)[0])
+    rows = rows_of(plan, read_network(folder)[0])
     if out:
         write_table(out, HEADER, rows)
         note(f"Saved {out}")

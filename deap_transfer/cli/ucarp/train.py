@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from deap_transfer.ucarp.model.objective import Objective
 
 _DAYS_FILE = "days.csv"
-_OLD, _MEASURES = "old_policy_", ("test_cost", "total_cost", "makespan")
+_OLD = "old_policy_"  # the prefix of its measures in a summary
 _UNCERTAINTY = ("demand_sd", "cost_sd", "closure_probability")
 _INSTANCES = typer.Argument(
     help=f"{INSTANCE_HELP} With several, one policy learns them all.", show_default=False
@@ -108,7 +108,7 @@ class Routing(Domain):
         """Another network takes only the uncertainty, and whether makespan is the objective."""
         names = {*_UNCERTAINTY} if "shift" in given else {*_UNCERTAINTY, "objective"}
         if not self.instances:
-            refuse_per_length_for_a_run()
+            _refuse_demand_per_length()
             self._earlier = earlier
         if self.instances in (None, earlier.instances):
             names |= {"instances", "vehicles", "depot", "capacity", "demand_per_length"}
@@ -148,17 +148,14 @@ class Routing(Domain):
         networks = []
         for number, saved in enumerate(self.networks, start=1):
             file = self.folder.inputs / f"streets-{number}.csv"
-            own: Any = {
-                "depot": saved.depot,
-                "capacity": saved.capacity,
-                "vehicles": saved.vehicles,
-            }
+            own = {name: getattr(saved, name) for name in ("depot", "capacity", "vehicles")}
             network = ucarp.load_instance(file, **own | changes)
             network = replace(network, name=saved.name, unloading_cost=saved.unloading_cost)
             networks.append(network.with_uncertainty(**uncertainty))
         return networks
 
     def saved_days(self, network: Instance) -> Samples | None:
+        """The run's recorded days, if it has any."""
         from deap_transfer import ucarp
 
         return ucarp.read_days(self.folder.inputs / _DAYS_FILE, network) if self.days else None
@@ -185,41 +182,54 @@ class Routing(Domain):
         )
 
     def summary(self, result: Result) -> Summary:
-        """For each network and fleet. ``test_cost`` is the objective, as it is in the log."""
-        from deap_transfer.ucarp.simulation.evaluation import outcomes_of
-        from deap_transfer.ucarp.training import held_out_samples, split_days
-
+        """Test the new and the old policy on each network with each fleet."""
         networks, recorded = self._inputs
         policies = {"": result.best} | ({_OLD: result.old} if result.old else {})
         fleets: Any = self.vehicles or [None]
         cases = []
         for network, fleet in product(networks, fleets):
-            days = held_out_samples(network) if recorded is None else split_days(recorded)[1]
-            found = outcomes_of(
-                network, policies.values(), days, fleet, None, self.threads, self.shift
-            )
-            measures = zip(
-                _MEASURES, (self.goal.of(found), found.cost, found.makespan), strict=True
-            )
-            means = {
-                whose + name: mean
-                for name, values in measures
-                for whose, mean in zip(policies, values.mean(axis=1).tolist(), strict=True)
-            }
-            cases.append({"instance": network.name, "vehicles": network.fleet(fleet), **means})
+            case = {"instance": network.name, "vehicles": network.fleet(fleet)}
+            for prefix, means in self.tested(policies, network, fleet, recorded).items():
+                case |= {prefix + measure: mean for measure, mean in means.items()}
+            cases.append(case)
         return {"cases": cases}
 
-    def report(self, summary: Summary) -> Report:
+    def tested(
+        self,
+        policies: Mapping[str, Any],
+        network: Instance,
+        fleet: int | None,
+        recorded: Samples | None,
+    ) -> dict[str, dict[str, float]]:
+        """Each policy's means on the test days. ``test_cost`` is the objective, as in the log."""
+        from deap_transfer.ucarp.simulation.evaluation import outcomes_of
+        from deap_transfer.ucarp.training import held_out_samples, split_days
+
+        days = held_out_samples(network) if recorded is None else split_days(recorded)[1]
+        found = outcomes_of(network, policies.values(), days, fleet, None, self.threads, self.shift)
+        measures = {
+            "test_cost": self.goal.of(found),
+            "total_cost": found.cost,
+            "makespan": found.makespan,
+        }
+        return {
+            name: {measure: float(values[row].mean()) for measure, values in measures.items()}
+            for row, name in enumerate(policies)
+        }
+
+    def headings(self) -> dict[str, str]:
+        """The measures of `tested` that differ from one another, with their headings."""
         headings = {"test_cost": f"Test {self.goal.title}"}
         if self.goal.title != "cost":
             headings["total_cost"] = "Cost"
         if self.objective != "makespan":
             headings["makespan"] = "Makespan"
-        for key, heading in list(headings.items()):
-            is_objective = key == "test_cost"
-            headings[_OLD + key] = (
-                "Old policy, unchanged" if is_objective else f"Its {heading.lower()}"
-            )
+        return headings
+
+    def report(self, summary: Summary) -> Report:
+        headings = self.headings()
+        headings |= {_OLD + key: f"Its {heading.lower()}" for key, heading in headings.items()}
+        headings[_OLD + "test_cost"] = "Old policy, unchanged"
         shown = [key for key in headings if key in summary["cases"][0]]
         rows = [
             (case["instance"], case["vehicles"], *(f"{case[key]:,.2f}" for key in shown))
@@ -255,26 +265,34 @@ def retrain(
 
 
 def refuse_sampling_beside(days: Path | None, *more: str) -> None:
+    """With recorded days, refuse the uncertainty's options, and `more` by their names."""
     if days:
         refuse_options(*_UNCERTAINTY, *more, since="recorded --days replace drawn ones")
 
 
-def refuse_per_length_for_a_run() -> None:
+def _refuse_demand_per_length() -> None:
     refuse_options("demand_per_length", since="a run has saved its demands; name the streets' file")
 
 
-def read_network(name: str, **changes: Any) -> tuple[Instance, Routing | None]:
-    """Load an instance, or the network and fleet of a run's folder, and then that run too."""
-    from deap_transfer import ucarp
+def read_network(
+    name: str,
+    vehicles: int | None = None,
+    depot: str | None = None,
+    capacity: float | None = None,
+    demand_per_length: float | None = None,
+) -> tuple[Instance, Routing | None]:
+    """Load an instance, or the network and fleet of a run's folder. Return that run too."""
+    from deap_transfer.ucarp import load_instance
 
+    changes: dict[str, Any] = {"vehicles": vehicles, "depot": depot, "capacity": capacity}
     folder = RunFolder(Path(name))
     if not folder.exists():
-        return ucarp.load_instance(name, **changes), None
-    refuse_per_length_for_a_run()
+        return load_instance(name, **changes, demand_per_length=demand_per_length), None
+    _refuse_demand_per_length()
     run = domain_in(folder, Routing)
     if len(run.networks) != 1:
         raise InputError("this run has several instances; name one, and then the run", name)
-    if changes["vehicles"] is None and run.vehicles:
+    if vehicles is None and run.vehicles:
         if len(run.vehicles) > 1:
             raise InputError("this run has several fleet sizes; choose one with --vehicles", name)
         [changes["vehicles"]] = run.vehicles

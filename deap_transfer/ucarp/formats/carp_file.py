@@ -138,10 +138,9 @@ class CarpFile:
         for what in _KINDS.values():
             self.check_count(what, listed[what])
         self.check_count("edges", len(self.edges))
-        if "one-way tasks" in self.numbers and "capacity" in self.numbers:  # Many give no fleet.
-            self.numbers.setdefault(
-                "vehicles", smallest_fleet(self.edges, self.numbers["capacity"])
-            )
+        if "one-way tasks" in self.numbers and "capacity" in self.numbers:
+            fleet = smallest_fleet(self.edges, self.numbers["capacity"])
+            self.numbers.setdefault("vehicles", fleet)  # Many files with one-way streets give none.
         for what in ("nodes", "capacity", "vehicles", "depot"):
             if what not in self.numbers:
                 keys = " or ".join(KEYS[what][:2])
@@ -178,4 +177,5 @@ class CarpFile:
 
 
 def is_adjacency_list(text: str) -> bool:
+    """Whether a row has several bracketed groups, or more numbers than one edge needs."""
     return len(re.findall(r"[(\[{] ?\d", text)) > 1 or len(re.findall(r"[\d.]+", text)) > 6

@@ -23,6 +23,7 @@ MAX_BYTES = 16 * 2**20
 # In a NEARP file, each row's label says what it is: E1, A1, NrE1, NrA1, or N1 for a node task.
 _NEARP = re.compile(r"^\s*#Required\s+[NEA]\s*:", re.I | re.M)
 _NEARP_ROW = re.compile(r"(nr)?([nea])\d+ (.*)", re.I)
+_NODE_AND_NEIGHBOUR = re.compile(r"\D{0,9}\d+ ?[:>-]+ ?\W?\d")  # such as "1: 2" or "node 1 -> (2"
 _MAX_LINE = 1_000
 
 
@@ -65,7 +66,9 @@ def _lines(text: str, path: StrPath) -> Iterator[tuple[int, str]]:
 
 
 def _read_keyed(lines: _Lines, carp: CarpFile) -> None:
-    section, passed_over, tips = "", None, None
+    """Read ``KEY : value`` lines, and the lists of edges that some of the keys begin."""
+    section, tips_line, tips = "", None, set()
+    adjacency_line = None  # the first that looks like a node with its neighbours
     for line, text in lines:
         key, colon, value = text.partition(":")
         meaning = _MEANINGS.get(_spelling(key))
@@ -76,25 +79,23 @@ def _read_keyed(lines: _Lines, carp: CarpFile) -> None:
         elif meaning == "turn penalties":
             raise InputError("turn penalties are not modelled", carp.path, line)
         elif meaning == "tips":
-            tips = line, set(re.findall(r"\d+", value))
+            tips_line, tips = line, set(re.findall(r"\d+", value))
         elif meaning:
             section = meaning
         elif not colon and carp.numbers and _may_be_edge(text, carp):
             carp.add_edge(text, line, one_way="one-way" in section)
             if section.endswith("task list") and text[0] == "(" and carp.edges[-1].demand is None:
                 raise InputError("this task has no demand", carp.path, line)
-        elif carp.numbers and (
-            is_adjacency_list(text) or re.match(r"\D{0,9}\d+ ?[:>-]+ ?\W?\d", text)
-        ):
-            passed_over = passed_over or line
-    if tips and tips[1] - {str(carp.count("depot"))}:
+        elif carp.numbers and (is_adjacency_list(text) or _NODE_AND_NEIGHBOUR.match(text)):
+            adjacency_line = adjacency_line or line
+    if tips - {str(carp.count("depot"))}:
         raise InputError(
             "tips apart from the depot (intermediate facilities, DUMPING_SITES) are not modelled",
             carp.path,
-            tips[0],
+            tips_line,
         )
-    if passed_over and not carp.edges:
-        raise InputError(ADJACENCY_LISTS, carp.path, passed_over)
+    if adjacency_line and not carp.edges:
+        raise InputError(ADJACENCY_LISTS, carp.path, adjacency_line)
     if not carp.numbers:
         raise InputError(
             "this is no CARP file: it has no keys such as VERTICES "

@@ -12,9 +12,8 @@ from deap_transfer.io.files import StrPath
 from deap_transfer.io.tables import Column, read_table, write_table
 from deap_transfer.ucarp.formats.finding import StreetFinder
 from deap_transfer.ucarp.formats.streets import COST, DEMAND, DRIVING_COSTS, FROM, TO
-from deap_transfer.ucarp.model import instance as limits
 from deap_transfer.ucarp.model.checks import checked_samples
-from deap_transfer.ucarp.model.instance import MAX_LOADS_PER_TASK, Instance
+from deap_transfer.ucarp.model.instance import MAX_LOADS_PER_TASK, MAX_SAMPLED_VALUES, Instance
 from deap_transfer.ucarp.model.samples import Sample, Samples
 
 _COLUMNS = {
@@ -42,7 +41,7 @@ def read_days(path: StrPath, instance: Instance) -> Samples:
     if "demand" not in table.columns and "cost" not in table.columns:
         raise InputError("the header needs a column 'demand' or 'cost', or both", path)
     days = {label: day for day, label in enumerate(dict.fromkeys(table.columns["day"]))}
-    if len(days) > (most := limits.MAX_SAMPLED_VALUES // instance.n_edges):
+    if len(days) > (most := MAX_SAMPLED_VALUES // instance.n_edges):
         raise InputError(f"{len(days):,} days are more than this network's limit of {most:,}", path)
 
     streets = StreetFinder(instance)

@@ -53,7 +53,10 @@ class StreetFinder:
                 self._legal[head, tail].append(edge)
 
     def between(self, start: object, end: object, either_way: bool = False) -> list[int]:
-        """Those that lead from `start` to `end` or, if there is none, the other way."""
+        """Return the edges that lead from `start` to `end`.
+
+        Those that lead the other way are added if there is none, or if `either_way` will do.
+        """
         pair = self.nodes.get(start), self.nodes.get(end)
         along, against = self._legal.get(pair, []), self._legal.get(pair[::-1], [])
         if not along and not against:

@@ -61,7 +61,8 @@ def from_networkx(
         Give every street this demand for each unit of its ``length``, or else of its cost,
         unless it is marked as not ``required``.
     """
-    require_size(edges=graph.number_of_edges() // (1 + graph.is_directed()))
+    listings_per_street = 2 if graph.is_directed() else 1  # at most
+    require_size(edges=graph.number_of_edges() // listings_per_street)
     depot = graph.graph.get("depot") if depot is None else depot
     capacity = _number(graph.graph, "capacity") if capacity is None else capacity
     if vehicles is None and (own := _number(graph.graph, "vehicles")) is not None:
@@ -75,16 +76,16 @@ def from_networkx(
 
     listed = _in_listed_order(graph)
     attributes = {name for _, _, data in listed for name in data}
-    cost = "length" if cost == "cost" and {cost, "length"} & attributes == {"length"} else cost
+    if cost == "cost" and cost not in attributes and "length" in attributes:
+        cost = "length"
     places = _places(graph)
     edges = []
     for tail, head, data in listed:
         try:
-            edges.append(
-                values.aligned(_edge(tail, head, data, cost, demand, demand_per_length), places)
-            )
+            edge = _edge(tail, head, data, cost, demand, demand_per_length)
         except InputError as error:
             raise InputError(f"edge ({tail}, {head}): {error}") from None
+        edges.append(values.aligned(edge, places))
     edges = _with_directions(edges, listed, graph.is_directed())
     found = depot if depot in graph else NodeFinder(graph).get(depot)
     epsg = re.search(r"epsg:(\d{1,9})", str(graph.graph.get("crs")), re.I)
@@ -149,7 +150,8 @@ def to_networkx(instance: Instance) -> nx.MultiGraph:
         data = {"cost": edge.cost, "demand": edge.demand or 0.0, "serving_cost": edge.serving_cost}
         data |= {"required": edge.demand is not None, "listed": index}
         data |= {"oneway": edge.one_way} if is_directed else {}
-        for way in (edge, values.turned(edge))[: 1 + (is_directed and not edge.one_way)]:
+        ways = [edge, values.turned(edge)] if is_directed and not edge.one_way else [edge]
+        for way in ways:
             texts = {"name": way.name, "geometry": values.as_wkt(way.geometry)}
             known = {name: text for name, text in texts.items() if text}
             graph.add_edge(way.tail, way.head, **data, **known, tail=edge.tail)
@@ -246,19 +248,19 @@ def _with_directions(
             values.turned(edge) if mark == BACKWARD else edge
             for edge, mark in zip(edges, marks, strict=True)
         ]
-    two_way = {id(edge) for edge, mark in zip(edges, marks, strict=True) if mark == BOTH}
-    kept, doubled = values.without_twins(edges)
-    unpaired: set[tuple[Hashable, ...]] = set()
-    for place, edge in enumerate(kept):
-        if place in doubled:
+    repeated = values.twins(edges)
+    paired = set(repeated.values())
+    kept: list[Edge] = []
+    listed_once: set[tuple[Hashable, Hashable]] = set()
+    for place, (edge, mark) in enumerate(zip(edges, marks, strict=True)):
+        if place in repeated:
             continue
-        if id(edge) not in two_way:
-            kept[place] = edge._replace(one_way=True)
-        elif (edge.head, edge.tail) in unpaired and edge.tail != edge.head:
-            raise InputError(
-                f"{describe(edge)} is two-way, but its cost or demand differs by direction (a "
-                "windy network), which is not modelled; make them equal, or mark both as oneway"
-            )
-        else:
-            unpaired.add(edge[:2])
+        if place not in paired and mark == BOTH:
+            if (edge.head, edge.tail) in listed_once and edge.tail != edge.head:
+                raise InputError(
+                    f"{describe(edge)} is two-way, but its cost or demand differs by direction (a "
+                    "windy network), which is not modelled; make them equal, or mark both as oneway"
+                )
+            listed_once.add((edge.tail, edge.head))
+        kept.append(edge._replace(one_way=place not in paired and mark != BOTH))
     return kept

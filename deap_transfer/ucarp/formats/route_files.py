@@ -20,14 +20,18 @@ VERSION = 1
 _STEP = ("from", "to", "edge", "served", "cost_so_far", "street", "load", "refill")
 
 
-def write_routes(routes: Routes, path: StrPath, **about: Any) -> None:
+def write_routes(routes: Routes, path: StrPath) -> None:
     """Write each vehicle's steps, as CSV, JSON or GeoJSON by the file's suffix.
 
     Vehicles, steps and edges are numbered from 1. `served` is the share of the edge's demand that
     the step serves, and `load` the load after it. `refill` marks a step that brings a load to the
-    depot, from where the vehicle goes out again. `about` is written too, such as ``day=3``: as
-    further columns, or beside the totals.
+    depot, from where the vehicle goes out again.
     """
+    write_labelled_routes(routes, path, {})
+
+
+def write_labelled_routes(routes: Routes, path: StrPath, labels: dict[str, Any]) -> None:
+    """`write_routes`, with labels such as the day: as further columns, or beside the totals."""
     suffix = require_route_file(routes.instance, path)
     rows = [
         {"vehicle": vehicle, "step": number, **step}
@@ -36,11 +40,11 @@ def write_routes(routes: Routes, path: StrPath, **about: Any) -> None:
     ]
     if suffix == ".csv":
         cells = (
-            (row | {"refill": "yes" if row["refill"] else "no"} | about).values() for row in rows
+            (row | {"refill": "yes" if row["refill"] else "no"} | labels).values() for row in rows
         )
-        write_table(path, ("vehicle", "step", *_STEP, *about), map(list, cells))
+        write_table(path, ("vehicle", "step", *_STEP, *labels), map(list, cells))
         return
-    document = {"format": "deap_transfer.routes", "version": VERSION, **about}
+    document = {"format": "deap_transfer.routes", "version": VERSION, **labels}
     document |= {"total_cost": routes.total_cost, "makespan": routes.makespan}
     if suffix == ".json":
         document["routes"] = [
@@ -55,7 +59,7 @@ def write_routes(routes: Routes, path: StrPath, **about: Any) -> None:
     elif routes.instance:
         document = _feature_collection(routes.instance, rows) | document
     indent = 1 if suffix == ".json" else None
-    write_atomically(path, json.dumps(document, indent=indent, default=label) + "\n")
+    write_atomically(path, json.dumps(document, indent=indent, default=node_as_json) + "\n")
 
 
 def require_route_file(instance: Instance | None, path: StrPath) -> str:
@@ -68,7 +72,7 @@ def require_route_file(instance: Instance | None, path: StrPath) -> str:
     return suffix
 
 
-def label(node: object) -> object:
+def node_as_json(node: object) -> object:
     """Return a node as JSON can hold it. A graph's nodes can be any objects."""
     return node.item() if isinstance(node, np.generic) else str(node)
 

@@ -90,13 +90,14 @@ def read_streets(
     places = _coordinates(table, nodes, path) or _line_ends(edges)
     edges = [values.aligned(edge, places) for edge in edges]
     if {"osmid", "oneway"} <= table.columns.keys():
-        edges, _ = values.without_twins(edges)
+        repeated = values.twins(edges)
+        edges = [edge for place, edge in enumerate(edges) if place not in repeated]
     if capacity is None:
         raise InputError("a street list needs the vehicles' capacity (--capacity)", path)
     found = NodeFinder(nodes.values()).get("depot" if depot is None else depot)
     if found is None and depot is None:
         raise InputError("a street list needs a depot (--depot), or a node named depot", path)
-    in_degrees = LONGITUDE_LATITUDE if "from_lon" in table.columns else None
+    epsg_of_columns = LONGITUDE_LATITUDE if "from_lon" in table.columns else None
     instance = Instance.from_edges(
         edges,
         depot=depot if found is None else found,
@@ -104,7 +105,7 @@ def read_streets(
         vehicles=smallest_fleet(edges, capacity) if vehicles is None else vehicles,
         name=Path(path).stem,
         coordinates=places,
-        epsg=next((code for _, code in shapes if code), in_degrees),
+        epsg=next((code for _, code in shapes if code), epsg_of_columns),
         path=path,
     )
     for (line, row), (points, _) in zip(table, shapes, strict=True):
@@ -117,6 +118,7 @@ def read_streets(
 
 
 def _edge(row: dict[str, Any], direction: int | None, demand_per_length: float | None) -> Edge:
+    """Make a street of a row. A one-way street starts where it may be entered."""
     cost, back = row["cost"], row.get("reverse_cost")
     if back is not None and min(cost, back) < 0:  # pgRouting's mark on a forbidden direction
         allowed = FORWARD if back < 0 else BACKWARD
@@ -260,6 +262,9 @@ def _coordinates(table: Table, nodes: dict[str, Hashable], path: StrPath) -> dic
 
 def _line_ends(edges: Sequence[Edge]) -> dict[Hashable, Point]:
     """The nodes' places, if every node lies at the end of a street's geometry."""
-    drawn = [edge for edge in reversed(edges) if edge.geometry]
-    places = {edge[end]: edge.geometry[-end] for edge in drawn for end in (0, 1)}
+    places: dict[Hashable, Point] = {}
+    for edge in edges:
+        if edge.geometry:
+            places.setdefault(edge.head, edge.geometry[-1])
+            places.setdefault(edge.tail, edge.geometry[0])
     return places if all(node in places for edge in edges for node in edge[:2]) else {}

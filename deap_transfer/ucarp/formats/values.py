@@ -6,6 +6,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from operator import attrgetter
 
 from deap_transfer.errors import InputError
 from deap_transfer.ucarp.model.instance import Edge, Instance
@@ -37,6 +38,7 @@ def text_of(value: object) -> str:
 
 def direction_of(value: object) -> int | None:
     """Read a one-way value. An empty one is None."""
+    # "One-way" becomes "oneway", and a spreadsheet's "1.0" becomes "1".
     word = re.sub(r"(?<=\w)[-_ ]|[.,]0+$", "", text_of(value).lower().replace("\u2212", "-"))
     if word in ("reversible", "alternating", "3"):
         raise InputError("reversible streets, whose direction changes in the day, are not modelled")
@@ -75,8 +77,10 @@ def line_of(value: object) -> tuple[tuple[Point, ...], int | None]:
 
 def as_wkt(points: Sequence[Point], epsg: int | None = None) -> str:
     """Write what `line_of` reads."""
+    if not points:
+        return ""
     line = f"LINESTRING ({', '.join(f'{float(x)!r} {float(y)!r}' for x, y in points)})"
-    return "" if not points else f"SRID={epsg};{line}" if epsg else line
+    return f"SRID={epsg};{line}" if epsg else line
 
 
 def points_of(instance: Instance, edge: int) -> Sequence[Point]:
@@ -103,24 +107,24 @@ def aligned(edge: Edge, places: Mapping[Hashable, Point]) -> Edge:
     return edge._replace(geometry=() if points == ends else points)
 
 
-def without_twins(edges: Sequence[Edge]) -> tuple[list[Edge], set[int]]:
-    """Keep one listing of each two-way street that is listed in both directions.
+def twins(edges: Sequence[Edge]) -> dict[int, int]:
+    """Find the two-way streets that are listed in both directions.
 
-    Also return the positions, among those kept, of the streets that were listed twice.
+    Return the position of each one's first listing, by that of its second.
     """
-    kept: list[Edge] = []
-    doubled: set[int] = set()
-    waiting: dict[tuple[Hashable, Hashable], list[int]] = defaultdict(list)
-    for edge in edges:
-        opposite = [] if edge.one_way else waiting[edge.head, edge.tail]
-        twin = next((place for place in opposite if _are_twins(kept[place], edge)), None)
-        if twin is None:
-            waiting[edge.tail, edge.head] += [] if edge.one_way else [len(kept)]
-            kept.append(edge)
+    firsts: dict[int, int] = {}
+    unpaired: dict[tuple[Hashable, Hashable], list[int]] = defaultdict(list)
+    for place, edge in enumerate(edges):
+        if edge.one_way:
+            continue
+        opposite = unpaired[edge.head, edge.tail]
+        first = next((other for other in opposite if _are_twins(edges[other], edge)), None)
+        if first is None:
+            unpaired[edge.tail, edge.head].append(place)
         else:
-            opposite.remove(twin)
-            doubled.add(twin)
-    return kept, doubled
+            opposite.remove(first)
+            firsts[place] = first
+    return firsts
 
 
 def _are_twins(one: Edge, other: Edge) -> bool:
@@ -129,4 +133,5 @@ def _are_twins(one: Edge, other: Edge) -> bool:
         return a == b or (a is not None and b is not None and math.isclose(a, b, rel_tol=1e-6))
 
     same_line = not (one.geometry and other.geometry) or one.geometry == other.geometry[::-1]
-    return same_line and all(map(agree, one[2:5], other[2:5]))
+    amounts = attrgetter("cost", "demand", "serving_cost")
+    return same_line and all(map(agree, amounts(one), amounts(other)))

@@ -88,7 +88,10 @@ def closures(graph: Graph, wanted: np.ndarray) -> np.ndarray:
 
 
 class Detours:
-    """Takes directions of streets away, as long as every node still reaches what it did."""
+    """Takes directions of streets away, as long as every node still reaches what it did.
+
+    ``directions[edge]`` are the ``(tail, head)`` pairs in which an edge may be driven at first.
+    """
 
     def __init__(self, ends: np.ndarray, one_way: np.ndarray) -> None:
         import networkx as nx
@@ -99,6 +102,7 @@ class Detours:
         self.restore(list(range(len(ends))))
 
     def restore(self, edges: list[int]) -> None:
+        """Give these edges all their directions back."""
         self._graph.add_edges_from((*arc, e, {}) for e in edges for arc in self.directions[e])
 
     def remove(self, edge: int, directions: set[tuple[int, ...]]) -> bool:

@@ -26,7 +26,6 @@ MAX_SAMPLED_VALUES = 50_000_000
 # Sums of costs must stay finite.
 MAX_AMOUNT = 1e100
 UNCERTAINTY = ("demand_sd", "cost_sd", "closure_probability")
-_PER_LENGTH = "; to serve every street, give a demand per length (--demand-per-length)"
 
 
 class Edge(NamedTuple):
@@ -155,7 +154,8 @@ class Instance:
         tasks = sum(edge.demand is not None for edge in rows)
         require_size(nodes=len(nodes), edges=len(rows), tasks=tasks, path=path)
         if not tasks:
-            raise InputError(f"there is no task: no edge has a demand{_PER_LENGTH}", path)
+            advice = "to serve every street, give a demand per length (--demand-per-length)"
+            raise InputError(f"there is no task: no edge has a demand; {advice}", path)
         if not isinstance(depot, Hashable) or depot not in position:
             raise InputError(f"the depot {depot!r} is not on any edge", path)
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from deap import gp
 
-import deap_transfer
 from deap_transfer.errors import InputError
 from deap_transfer.kernel import arithmetic_set
+from deap_transfer.trees.parsing import parse
 from deap_transfer.trees.walk import fold
 from deap_transfer.ucarp.policies.primitives import LANGUAGE, TERMINALS
 from deap_transfer.ucarp.policies.priorities import Strategy, as_expression
@@ -95,9 +95,9 @@ def _meanings(policy: object) -> Mapping[str, str]:
 
 def _checked_tree(policy: gp.PrimitiveTree | str | Strategy) -> gp.PrimitiveTree:
     if isinstance(policy, Strategy):
-        return deap_transfer.parse(policy.tree, arithmetic_set("policy", list(policy.terminals)))
+        return parse(policy.tree, arithmetic_set("policy", list(policy.terminals)))
     if isinstance(policy, str):
-        policy = deap_transfer.parse(str(as_expression(policy)), LANGUAGE.pset)
+        policy = parse(str(as_expression(policy)), LANGUAGE.pset)
     if not isinstance(policy, list):
         raise InputError("only a tree, an expression or a rule can be written out")
     for node in policy:

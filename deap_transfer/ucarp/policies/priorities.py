@@ -17,8 +17,12 @@ from deap_transfer.errors import InputError
 from deap_transfer.kernel import FUNCTIONS
 from deap_transfer.trees.parsing import parse
 from deap_transfer.trees.walk import fold
-from deap_transfer.ucarp.policies import primitives
-from deap_transfer.ucarp.policies.primitives import LANGUAGE, TERMINALS, require_terminals
+from deap_transfer.ucarp.policies.primitives import (
+    DEFAULT_TERMINALS,
+    LANGUAGE,
+    TERMINALS,
+    require_terminals,
+)
 from deap_transfer.ucarp.policies.rules import RULES
 
 
@@ -124,15 +128,17 @@ def _from_callable(policy: Callable[..., float]) -> Priority:
     wanted = [p.name for p in named if p.name in TERMINALS or p.default is p.empty]
 
     def by_name(names: Sequence[str], call: Callable[..., float]) -> Priority:
-        return Priority(names, lambda *values: call(**dict(zip(names, values, strict=True))))
+        terminals = [name.upper() for name in names]
+        return Priority(terminals, lambda *values: call(**dict(zip(names, values, strict=True))))
 
     if inspect.Parameter.VAR_POSITIONAL in kinds:
-        return Priority(primitives.DEFAULT_TERMINALS, policy)
-    if len(wanted) == 1 and wanted[0].upper() not in TERMINALS:
+        return Priority(DEFAULT_TERMINALS, policy)
+    if len(wanted) == 1 and wanted[0].upper() not in TERMINALS:  # as in `lambda arc: arc.CFH`
         return by_name(list(TERMINALS), lambda **values: policy(SimpleNamespace(**values)))
     require_terminals([name.upper() for name in wanted])
     if inspect.Parameter.VAR_KEYWORD in kinds:
-        return by_name(list(TERMINALS), policy)
+        spellings = {name.upper(): name for name in wanted}
+        return by_name([spellings.get(name, name) for name in TERMINALS], policy)
     if all(p.name in wanted and p.kind != p.KEYWORD_ONLY for p in named[: len(wanted)]):
         return Priority([name.upper() for name in wanted], policy)
     return by_name(wanted, policy)

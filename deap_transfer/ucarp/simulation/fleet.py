@@ -22,11 +22,13 @@ _ARCS_AT_ONCE = 64  # bounds the memory that a search for nearest tasks takes
 
 
 class Errand(StrEnum):
-    DECIDE = auto()
+    """What a vehicle is doing."""
+
+    DECIDE = auto()  # it is free, and will choose a task where it stands
     TO_TASK = auto()
-    REFILL = auto()
-    HOME = auto()
-    FINISHED = auto()
+    REFILL = auto()  # it became full on its task, and will unload and come back
+    HOME = auto()  # to the depot, since no task was worth going to from where it stood
+    FINISHED = auto()  # at the depot, with no task left to take
 
 
 @dataclass(eq=False)
@@ -75,6 +77,7 @@ class Fleet:
         return self.tail.item(vehicle.arc) if vehicle.errand is Errand.TO_TASK else self.depot
 
     def decide(self, vehicle: Vehicle) -> None:
+        """Give a free vehicle its next task, or send it to the depot."""
         candidates = self.arcs_of(self.unassigned)
         if vehicle.node != self.depot:
             candidates = candidates[self.is_worthwhile(vehicle, candidates)]
@@ -127,7 +130,7 @@ class Fleet:
         return None
 
     def recall(self, memory: dict[str, Any] | None) -> None:
-        """Take `memory` back, once all else is restored."""
+        """Take back what `memory` returned, once the rest of a saved day is restored."""
 
     def add_task(self, edge: int, demand: float) -> None:
         self.expected_demand[edge] = demand
@@ -198,12 +201,12 @@ class Fleet:
         """The other vehicles' loads, and ``[vehicle, arc]``: the distance once they are free."""
         others = [other for other in self.vehicles if other is not vehicle]
         places = np.array([other.free_at for other in others], int)
-        return np.array([other.load for other in others]), self.dist[
-            places[:, None], self.tail[arcs]
-        ]
+        loads = np.array([other.load for other in others])
+        return loads, self.dist[places[:, None], self.tail[arcs]]
 
 
 def edge_mask(instance: Instance, edges: Iterable[int]) -> np.ndarray:
+    """Mark these among all the edges."""
     return np.isin(np.arange(instance.n_edges), list(edges))
 
 

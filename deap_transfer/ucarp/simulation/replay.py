@@ -19,6 +19,7 @@ class Replay(Fleet):
         """`arcs` are in the order of choosing, and numbered as in `Network`."""
         super().__init__(instance, priority, size)
         edges = self.network.edges[arcs]
+        # `Network` numbers the arcs by task, and has a one-way task twice. `Fleet` goes by edge.
         self._arcs = iter((2 * edges + (arcs % 2) * ~instance.one_way[edges]).tolist())
         self._detours = lru_cache(size + 1)(self._detour)
 
@@ -29,7 +30,8 @@ class Replay(Fleet):
         closed = self.known_closed
         steps = self._detours(closed, goal) if closed else self.network.first_steps[goal]
         edge = steps.item(start)
-        return self.tail.item(2 * edge) + self.head.item(2 * edge) - start, edge
+        tail, head = self.tail.item(2 * edge), self.head.item(2 * edge)
+        return head if start == tail else tail, edge
 
     def _detour(self, closed: frozenset[int], goal: int) -> np.ndarray:
         steps = np.zeros(self.instance.n_nodes, np.uint16)
