@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import os
+import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 from joblib import Memory
@@ -41,6 +44,20 @@ def fullness(policy: bp.Policy, distribution: bp.Distribution, streams: int) -> 
     items = (distribution.sample(STREAM, rng) for _ in range(streams))
     packings = (bp.pack(x, distribution.capacity, policy, seed=n) for n, x in enumerate(items))
     return np.array([100 * packing.fullness for packing in packings])
+
+
+def excess(policy: bp.Policy, instances: list[bp.Instance], count_known: bool = False) -> float:
+    """All bins over all lower bounds, in %, which is how FunSearch's figures were made."""
+    table = bp.compare({"policy": policy}, instances, count_known=count_known)
+    return float(100 * (table["bins"].sum() / table["lower_bound"].sum() - 1))
+
+
+def find(name: str) -> Path:
+    """Return a file from below the data folder, or exit."""
+    folder = os.environ.get("DEAP_TRANSFER_DATA")
+    for path in Path(folder).rglob(name) if folder else ():
+        return path
+    sys.exit(f"Set DEAP_TRANSFER_DATA to a folder that holds {name}.")
 
 
 def apprentices(seed: int) -> dict[str, bp.Apprentice]:

@@ -7,8 +7,7 @@ OR-Library's binpack1.txt and binpack5.txt.
 from __future__ import annotations
 
 import numpy as np
-from packing_common import TEST_SEED, UNSEEN, fullness, print_by_instance, print_table
-from packing_trees import find
+from packing_common import TEST_SEED, UNSEEN, excess, find, fullness, print_by_instance, print_table
 
 import deap_transfer as dt
 from deap_transfer import binpacking as bp
@@ -58,10 +57,6 @@ def instances() -> None:
         streams = sizes.sample(100 * length, TEST_SEED).reshape(100, length)
         return [bp.Instance(items, sizes.capacity) for items in streams]
 
-    def excess(policy: bp.Policy, some: list[bp.Instance], count_known: bool = False) -> float:
-        table = bp.compare({"policy": policy}, some, count_known=count_known)
-        return float(100 * (table["bins"].sum() / table["lower_bound"].sum() - 1))
-
     sets = {
         "OR3": bp.read_instances(find("or3.txt")),
         "Weibull 5k": bp.read_instances(find("weibull5k.txt")),
@@ -72,7 +67,7 @@ def instances() -> None:
         "200 of UBP(100000,20000,35000)": like(bp.UBP(100_000, 20_000, 35_000), 200),
     }
     rows = [
-        [name, excess(bp.BestFit(), some), excess(RULE, some), excess(RULE, some, True)]
+        [name, excess(bp.BestFit(), some), excess(RULE, some), excess(RULE, some, count_known=True)]
         for name, some in sets.items()
     ]
     print_table("Excess bins, %", ["Instances", "Best Fit", "Told nothing", "Told the count"], rows)

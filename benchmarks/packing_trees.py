@@ -6,11 +6,7 @@ layout. The files are only scored: no tree and no setting is chosen by them.
 
 from __future__ import annotations
 
-import os
-import sys
-from pathlib import Path
-
-from packing_common import options, print_table, spread
+from packing_common import excess, find, options, print_table, spread
 
 from deap_transfer import binpacking as bp
 
@@ -31,19 +27,6 @@ def evolved(distribution: bp.Distribution, items: int, seed: int) -> tuple[str, 
     samples = ITEMS_A_GENERATION // items
     result = bp.train(distribution, items=items, samples=samples, seed=seed, keep=1)
     return str(result.best), result.test_cost
-
-
-def excess(policy: bp.Policy, instances: list[bp.Instance]) -> float:
-    """All bins over all lower bounds, in %, which is how FunSearch's figures were made."""
-    table = bp.compare({"policy": policy}, instances)
-    return float(100 * (table["bins"].sum() / table["lower_bound"].sum() - 1))
-
-
-def find(name: str) -> Path:
-    folder = os.environ.get("DEAP_TRANSFER_DATA")
-    for path in Path(folder).rglob(name) if folder else ():
-        return path
-    sys.exit(f"Set DEAP_TRANSFER_DATA to a folder that holds {name}.")
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ Every run has the paper's settings. The figures are means on the 500 test days, 
 from __future__ import annotations
 
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,20 +30,18 @@ def compare(name: str) -> list[list[str]]:
     def means(policies: list[Any], **goal: Any) -> np.ndarray:
         return ucarp.evaluate(instance, policies, days, threads=1, **goal).mean(axis=1)
 
-    rules, for_cost = list(ucarp.RULES), trained()
-    groups = {
-        "best rule for the makespan": [rules[means(rules, objective="makespan").argmin()]],
-        "trained for cost": for_cost,
-        "trained for the makespan": trained(objective="makespan"),
-    }
-    rows = []
-    for label, policies in groups.items():
-        makespans = means(policies, objective="makespan")
-        is_tested = label == "trained for the makespan"
-        p = mannwhitneyu(makespans, means(for_cost, objective="makespan")).pvalue
-        figures = (f"{values.mean():,.1f}" for values in (means(policies), makespans))
-        rows.append([name, label, *figures, f"{p:.2g}" if is_tested else ""])
-    return rows
+    def row(label: str, policies: list[Any], p: str = "") -> list[str]:
+        cost, makespan = means(policies).mean(), makespans(policies).mean()
+        return [name, label, f"{cost:,.1f}", f"{makespan:,.1f}", p]
+
+    makespans, rules = partial(means, objective="makespan"), list(ucarp.RULES)
+    for_cost, for_makespan = trained(), trained(objective="makespan")
+    p = mannwhitneyu(makespans(for_makespan), makespans(for_cost)).pvalue
+    return [
+        row("best rule for the makespan", [rules[makespans(rules).argmin()]]),
+        row("trained for cost", for_cost),
+        row("trained for the makespan", for_makespan, f"{p:.2g}"),
+    ]
 
 
 if __name__ == "__main__":
