@@ -51,7 +51,8 @@ def _before_any_command(
     ] = False,
 ) -> None:
     """Transfer learning for genetic programming, with arc routing and bin packing built in."""
-    if context.invoked_subcommand != "show" and "--help" not in sys.argv:
+    # Listening to Numba means importing it, which takes longer than these commands do.
+    if context.invoked_subcommand not in ("show", "library") and "--help" not in sys.argv:
         from deap_transfer.cli.compiling import announcing_compilation
 
         context.with_resource(announcing_compilation())

@@ -26,6 +26,7 @@ Figures = dict[str, Any]
 _PLOT = "convergence.png"
 _LABELS = {"scratch": "From scratch", "ppt": "With PPT"}
 _PLANS = {"fixed_plan": "Fixed plan (PyVRP)", "plan": "Plan with a tree (ucarp plan)"}
+_MEASURES = ("test_costs", "makespans")
 _RETRAIN_SHARE = 4  # retrain gets a quarter of the simulations that the others spend
 
 _VEHICLES = typer.Option(
@@ -70,14 +71,15 @@ def demo(
 
     note(f"Retraining for {after} over {counted(runs, 'seed')}, with and without the archive.")
     target = ucarp.problem(network, after, threads=threads)
-    shifts = ucarp.problem(network, after, threads=threads, objective="makespan")
+    by_makespan = ucarp.problem(network, after, threads=threads, objective="makespan")
     seeds = range(seed + 1, seed + 1 + runs)
     figures: Figures = {
         "instance": network.name,
         "source_vehicles": before,
         "target_vehicles": after,
     }
-    figures |= _compare(target, shifts, target_settings, Archive.load(folder.archive), old, seeds)
+    archive = Archive.load(folder.archive)
+    figures |= _compare(target, by_makespan, target_settings, archive, old, seeds)
     note("Planning routes, with PyVRP alone and for the uncertainty.")
     figures |= _plans(network, after, seed, min(1.0, population / Settings.population), threads)
     figures |= {"folder": folder.path, "archive": folder.archive, "plot": folder.path / _PLOT}
@@ -94,9 +96,9 @@ def _new_folder() -> Path:
 
 
 def _compare(
-    target: Any, shifts: Any, settings: Settings, archive: Archive, old: str, seeds: range
+    target: Any, by_makespan: Any, settings: Settings, archive: Archive, old: str, seeds: range
 ) -> Figures:
-    """Test each way to go on, for its cost on `target` and its makespan on `shifts`.
+    """Test each way to go on, on `target` and on the same problem judged `by_makespan`.
 
     A curve has an entry for each generation's best tree in training.
     """
@@ -112,11 +114,15 @@ def _compare(
             trees[way] += result.champions if way in _LABELS else [result.best]
             advance(f"seed {seed}, {way}, test cost {result.test_cost:.7g}")
 
+    def tested(policies: list[Any], *shape: int) -> list[np.ndarray]:
+        return [each.test_costs(policies).reshape(shape) for each in (target, by_makespan)]
+
     def single(tree: str) -> Figures:
-        return {"test_cost": target.test_costs([tree])[0], "makespan": shifts.test_costs([tree])[0]}
+        [cost], [makespan] = tested([tree], 1)
+        return {"test_cost": cost, "makespan": makespan}
 
     def repeated(way: str, *shape: int) -> Figures:
-        costs, makespans = (each.test_costs(trees[way]).reshape(shape) for each in (target, shifts))
+        costs, makespans = tested(trees[way], *shape)
         return {"test_costs": costs, "makespans": makespans}
 
     _, rule = min(zip(target.test_costs(list(RULES.values())), RULES, strict=True))
@@ -174,12 +180,11 @@ def _print_table(figures: Figures, per_generation: int) -> None:
         for label, each in _single_policies(figures).items()
     ]
     for way, gen in product(_LABELS, sorted({0, generations - 1})):
-        cells = (_mean_and_sd(values[:, gen]) for values in figures[way].values())
-        rows.append(
-            [f"{_LABELS[way]}, generation {gen}", f"{(gen + 1) * per_generation:,}", *cells]
-        )
-    budget, *measures = figures["retrain"].values()
-    rows.append(["With retrain", f"{budget:,}", *map(_mean_and_sd, measures)])
+        cells = (_mean_and_sd(figures[way][name][:, gen]) for name in _MEASURES)
+        spent = (gen + 1) * per_generation
+        rows.append([f"{_LABELS[way]}, generation {gen}", f"{spent:,}", *cells])
+    cells = (_mean_and_sd(figures["retrain"][name]) for name in _MEASURES)
+    rows.append(["With retrain", f"{figures['retrain']['budget']:,}", *cells])
     fleet, folder = figures["target_vehicles"], figures["folder"]
     say(f"\nTest cost on {figures['instance']} with {counted(fleet, 'vehicle')}; lower is better.")
     say(f"Retraining: the mean of {counted(runs, 'seed')}{' (and their SD)' * (runs > 1)}.\n")

@@ -1,7 +1,8 @@
-"""The commands that make policies: evolve, learn and train."""
+"""The commands that make matrices and apprentices: evolve and learn."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -48,8 +49,6 @@ def evolve(
     as_json: JsonOption = False,
 ) -> None:
     """Evolve a policy matrix: an expert for one distribution of sizes."""
-    from dataclasses import replace
-
     from deap_transfer import binpacking as bp
     from deap_transfer.binpacking.storage import load
 

@@ -143,7 +143,10 @@ def _packers(
 def _packer(
     name: str, chosen: Policy | Apprentice, distribution: Distribution | None, options: dict
 ) -> Callable[[Instance], Packing]:
-    """An apprentice needs a range of sizes: the distribution's, or else each instance's own."""
+    """Return a function that packs an instance, and names both in an error.
+
+    An apprentice needs a range of sizes: the distribution's, or else each instance's own.
+    """
     from deap_transfer import binpacking as bp
 
     if not isinstance(chosen, bp.Policy) and not distribution:

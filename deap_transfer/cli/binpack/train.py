@@ -37,8 +37,7 @@ if TYPE_CHECKING:
     from deap_transfer.binpacking import Distribution
 
 _ITEMS = 1_000
-_EXTENDED = re.compile(r"\b(SEEN|N_SIZES|TO_COME|N_FREE|LEAD)\b")
-_TALL = 17  # a height limit that leaves the pretrained rule whole
+_EXTENDED_HEIGHT = 17  # a limit that leaves the pretrained rule whole
 _ITEMS_OPTION = typer.Option(help="The length of the streams to train for.", show_default="1,000")
 _ARCHIVE = typer.Option(help="Also save the run's archive here, to seed others.")
 # Packing has GP settings of its own, which None stands for.
@@ -49,7 +48,7 @@ _TRAINING, _RETRAINING = Training(**_UNSET), Retraining(max_height=None)
 @dataclass
 class Packing(Domain):
     name = "binpack"
-    _file = None  # where the items are read from, if they are a source run's
+    _inherited_file = None  # a source run's copy of its items, if no others are named
 
     source: Annotated[str | None, typer.Argument(help=SOURCE_HELP, show_default=False)] = None
     items: Annotated[int | None, _ITEMS_OPTION] = None
@@ -58,10 +57,10 @@ class Packing(Domain):
     column: ColumnOption = None
     max_open: MaxOpenOption = None
     count_known: CountKnownOption = False
+    # How many items the source has, if it is a file.
     file_length: int | None = field(default=None, metadata=NO_OPTION)
-    extended: bool = field(
-        default=False, metadata=NO_OPTION
-    )  # whether a source has those terminals
+    # Whether the trees to learn from need the extended primitive set.
+    extended: bool = field(default=False, metadata=NO_OPTION)
 
     def label(self) -> str:
         if not self.source:
@@ -74,13 +73,13 @@ class Packing(Domain):
     def settings(self) -> Settings:
         from deap_transfer.binpacking.training import SETTINGS
 
-        return SETTINGS.replace(max_height=_TALL) if self.extended else SETTINGS
+        return SETTINGS.replace(max_height=_EXTENDED_HEIGHT) if self.extended else SETTINGS
 
     def inherit(self, earlier: Self, given: Collection[str]) -> None:
-        """Other sizes take only the limit and what is known of the streams. A file has a length."""
+        """Other sizes take only --max-open, --count-known and, unless in a file, --items."""
         self.extended |= earlier.extended
         if not self.source and earlier.file_length:
-            self._file = str(earlier._copy(earlier.folder.inputs))
+            self._inherited_file = str(earlier._items_in(earlier.folder.inputs))
         if self.source in (None, earlier.source):
             super().inherit(earlier, [*given, "extended"])
             return
@@ -99,30 +98,31 @@ class Packing(Domain):
             raise InputError("this is a matrix; a tree can only learn from trees", path)
         return _archive_of(policy.expression)
 
-    def is_extended(self, path: Path) -> bool:
-        """Whether a source needs the extended primitive set."""
+    def needs_extended_set(self, path: Path) -> bool:
+        """Whether the best trees of a file to learn from read an extended terminal."""
         source = self.source_in(path)
         trees = source.best(100) if isinstance(source, Archive) else [path.read_text("utf-8")]
-        return any(_EXTENDED.search(str(tree)) for tree in trees)
+        return any(_reads_extended(str(tree)) for tree in trees)
 
     @property
-    def _options(self) -> dict[str, Any]:
+    def _pack_options(self) -> dict[str, Any]:
         return {"max_open": self.max_open, "count_known": self.count_known}
 
-    def _copy(self, folder: Path) -> Path:
+    def _items_in(self, folder: Path) -> Path:
+        """Where a run keeps the file of items, among its saved inputs."""
         return folder / f"items{Path(str(self.source)).suffix}"
 
     def save_inputs(self, folder: Path) -> None:
-        source = self._file or str(self.source)
+        source = self._inherited_file or str(self.source)
         _, self.file_length = sizes_of(source, self.capacity, self.layout, self.column)
         if self.items is None:
             self.items = min(self.file_length or _ITEMS, _ITEMS)
         if self.file_length:
-            shutil.copyfile(source, self._copy(folder))
+            shutil.copyfile(source, self._items_in(folder))
 
     @cached_property
     def _sizes(self) -> Distribution:
-        source = self._copy(self.folder.inputs) if self.file_length else self.source
+        source = self._items_in(self.folder.inputs) if self.file_length else self.source
         return sizes_of(str(source), self.capacity, self.layout, self.column)[0]
 
     def problem(self) -> Problem:
@@ -130,7 +130,11 @@ class Packing(Domain):
 
         items = _ITEMS if self.items is None else self.items
         return bp.problem(
-            self._sizes, items=items, extended=self.extended, threads=self.threads, **self._options
+            self._sizes,
+            items=items,
+            extended=self.extended,
+            threads=self.threads,
+            **self._pack_options,
         )
 
     def save_policy(self, tree: gp.PrimitiveTree) -> None:
@@ -143,7 +147,7 @@ class Packing(Domain):
 
         policies = [bp.TreePolicy(tree) for tree in (result.best, result.old) if tree]
         length = self.file_length or self.items or _ITEMS
-        tests = [judged(self._sizes, length, *policies, **self._options)]
+        tests = [judged(self._sizes, length, *policies, **self._pack_options)]
         return {"expression": str(result.best), "tests": tests}
 
     def report(self, summary: Summary) -> Report:
@@ -186,12 +190,17 @@ def _start_of(path: Path) -> bytes:
         return file.read(200)
 
 
+def _reads_extended(expression: str) -> bool:
+    from deap_transfer.binpacking.scoring import DEFAULT_TERMINALS, TERMINALS
+
+    return bool((TERMINALS.keys() - DEFAULT_TERMINALS) & set(re.findall(r"\w+", expression)))
+
+
 def _archive_of(expression: str) -> Archive:
     from deap_transfer.binpacking import primitive_set
     from deap_transfer.search.individuals import Individual, set_costs
 
-    is_extended = _EXTENDED.search(expression)
-    archive = Archive(pset := primitive_set(extended=bool(is_extended)))
+    archive = Archive(pset := primitive_set(extended=_reads_extended(expression)))
     trees = [Individual(parse(expression, pset))]
     set_costs(trees, [0.0])
     archive.update(trees)
@@ -201,6 +210,7 @@ def _archive_of(expression: str) -> Archive:
 def _run(
     packing: Packing, search: Training | Retraining, options: RunOptions, archive: Path | None
 ) -> None:
+    """If --out names a file, the run takes place in a folder that is then thrown away."""
     out = options.out
     file = out if out and not out.is_dir() and (out.suffix or out.exists()) else None
     if file and options.resume:
@@ -208,7 +218,7 @@ def _run(
     check_output(file, options.overwrite)
     check_output(archive, options.overwrite or options.resume)
     sources = [archive_file(path) for path in search.sources or [] if path.exists()]
-    packing.extended = any(map(packing.is_extended, sources))
+    packing.extended = any(map(packing.needs_extended_set, sources))
     with tempfile.TemporaryDirectory() as scratch:
         options = replace(options, out=Path(scratch)) if file else options
         run, summary = carry_out(packing, search, options, resumable=not file)

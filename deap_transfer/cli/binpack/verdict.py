@@ -11,7 +11,8 @@ from deap_transfer.search.problem import Stream, sample_stream
 if TYPE_CHECKING:
     from deap_transfer.binpacking import Distribution, Policy
 
-TEST_ITEMS = 100_000
+TEST_ITEMS = 100_000  # in all the streams of a test together
+_MOST_STREAMS = 100
 
 
 def judged(
@@ -21,14 +22,14 @@ def judged(
     old: Policy | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Return the mean fullness of the policy, of Best Fit, and of the `old` policy if any.
+    """Pack test streams of this length with the policy, Best Fit, and the `old` policy if any.
 
-    The `options` are those of `pack`.
+    Return each one's mean fullness and its most open bins. The `options` are those of `pack`.
     """
     from deap_transfer import binpacking as bp
 
     def packings(packer: Policy) -> list[bp.Packing]:
-        rng, count = sample_stream(Stream.TEST), min(100, max(1, TEST_ITEMS // length))
+        rng, count = sample_stream(Stream.TEST), min(_MOST_STREAMS, max(1, TEST_ITEMS // length))
         streams = (distribution.sample(length, rng) for _ in range(count))
         return [bp.pack(items, distribution.capacity, packer, **options) for items in streams]
 
@@ -54,10 +55,8 @@ def verdict(kind: str, tests: Sequence[dict[str, Any]], file_length: int | None)
         [test["distribution"], f"{test['items']:,}", *(cell(test, prefix) for prefix in shown)]
         for test in tests
     ]
+    header = ["Fullness on new streams", "Items", *(headings[prefix] for prefix in shown)]
+    if not file_length:
+        return Report(header, rows)
     drawn = "drawn anew from the file's sizes, with decimals scaled to whole numbers"
-    remarks = (
-        [f"Judged on the file's length: {file_length:,} items, {drawn}."] if file_length else []
-    )
-    return Report(
-        ["Fullness on new streams", "Items", *map(headings.__getitem__, shown)], rows, remarks
-    )
+    return Report(header, rows, [f"Judged on the file's length: {file_length:,} items, {drawn}."])
