@@ -4,6 +4,7 @@ import io
 import json
 import re
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -134,6 +135,8 @@ def outcome(line, folder, monkeypatch):
     events = b'{"event": "next", "vehicle": 1}\n{"event": "status"}\n'
     events += b'{"event": "served", "vehicle": 1, "load": 99}'  # whose refusal gives the room
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(events)))
+    # The demo's picture is slow to draw, and only repeats its table. Its own tests draw it.
+    monkeypatch.setattr(import_module("deap_transfer.cli.demo"), "_plot", lambda figures: None)
     done = run(*line.split())
     repeats = {"settings.json", "checkpoint.json", "result.json"}
     written = {

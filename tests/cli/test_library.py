@@ -13,8 +13,7 @@ SAMPLES = Path(__file__).parents[1] / "release/samples/c5af28f"
 
 
 @pytest.fixture(autouse=True)
-def _two_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _two_runs(in_empty_folder):
     for name in ("routing", "recorded"):
         shutil.copytree(SAMPLES / name, name)
 

@@ -14,11 +14,6 @@ from tests.cli.running import run
 QUICK = ("--population", 20, "--generations", 2)
 
 
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def test_from_graphml_to_a_map_in_three_commands(data_dir):
     file = data_dir / "streets/helsinki.graphml"
     fleet = ("--depot", 3232054224, "--capacity", 600, "--demand-per-length", 0.14)
