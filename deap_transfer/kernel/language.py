@@ -15,6 +15,7 @@ from deap import gp
 from deap_transfer.archive.recording import index_distinct
 from deap_transfer.errors import InputError
 from deap_transfer.kernel.functions import FUNCTIONS, Op, arithmetic_set
+from deap_transfer.kernel.jit import jit
 from deap_transfer.trees.parsing import parse
 
 # Each distinct subtree takes a register as long as the list of candidates.
@@ -61,21 +62,21 @@ class Language:
         parsed = [parse(tree, self.pset) if isinstance(tree, str) else tree for tree in trees]
         # A population shares its node objects, so each is looked at once.
         nodes, indices = index_distinct(np.fromiter(reduce(iadd, parsed, []), object))
-        packed = np.array(list(map(self._encoded, nodes)), _NODE).take(indices).tobytes()
-        bounds = accumulate([len(tree) * _NODE.itemsize for tree in parsed], initial=0)
+        table: dict[tuple[int, float], int] = {}
+        rows = [table.setdefault(self._encoded(node), len(table)) for node in nodes]
+        width = np.min_scalar_type(len(table))
+        packed = np.array(rows, width).take(indices).tobytes()
+        bounds = accumulate([len(tree) * width.itemsize for tree in parsed], initial=0)
         distinct: dict[bytes, int] = {}
         positions = [distinct.setdefault(packed[a:b], len(distinct)) for a, b in pairwise(bounds)]
-        sizes = [len(each) // _NODE.itemsize for each in distinct]
-        largest = max(sizes, default=0)
+        starts = np.fromiter(accumulate(map(len, distinct), initial=0), int) // width.itemsize
+        kept, symbols = np.frombuffer(b"".join(distinct), width), np.array(list(table), _NODE)
+        codes, values = symbols["code"].take(kept), symbols["value"].take(kept)
+        largest = _largest(codes, starts)
+        if largest < 0:
+            raise InputError("a tree is malformed: every function takes two arguments")
         if largest > MAX_NODES:
             raise InputError(f"a tree of {largest:,} nodes is above the limit of {MAX_NODES:,}")
-        kept = np.frombuffer(b"".join(distinct), _NODE)
-        codes, values = kept["code"].copy(), kept["value"].copy()
-        starts = np.cumsum([0, *sizes])
-        # The assembler trusts its input: each tree must end exactly where it runs out of leaves.
-        owed = np.cumsum(np.where(codes < CONSTANT, 1, -1)) + np.repeat(range(len(sizes)), sizes)
-        if not np.array_equal(np.flatnonzero(owed < 0) + 1, starts[1:]):
-            raise InputError("a tree is malformed: every function takes two arguments")
         return Forest(codes, values, starts, self._varies, largest), np.array(positions, int)
 
     def _encoded(self, node: gp.Primitive | gp.Terminal) -> tuple[int, float]:
@@ -88,3 +89,18 @@ class Language:
                 f"unknown symbol {symbol!r}; pass the tree's own primitive set as pset="
             )
         return self._node_codes[symbol], 0.0
+
+
+@jit
+def _largest(codes: np.ndarray, starts: np.ndarray) -> int:
+    """The size of the largest tree, or -1 if one is malformed. The assembler trusts its input."""
+    largest = 0
+    for tree in range(len(starts) - 1):
+        owed = least = 1
+        for code in codes[starts[tree] : starts[tree + 1]]:
+            least = min(least, owed)
+            owed += 1 if code < CONSTANT else -1
+        if owed or least < 1:
+            return -1
+        largest = max(largest, starts[tree + 1] - starts[tree])
+    return largest

@@ -15,12 +15,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deap_transfer.kernel.functions import Op
-from deap_transfer.kernel.jit import inline, jit
+from deap_transfer.kernel.jit import inline, jit, routine
 from deap_transfer.kernel.lanes import WIDTH, least, load, spread, store, where
 from deap_transfer.kernel.language import CONSTANT, FIRST_TERMINAL, Forest, Varies
 
 # An operand is read at ``column & mask``, so that a mask of 0 reads its first columns throughout.
 _INSTRUCTION = np.dtype([(name, np.int32) for name in ("op", "out", "a", "b", "a_mask", "b_mask")])
+_USED = np.dtype([(name, np.int64) for name in ("setup", "decision", "registers")])
+_SUBTREE = np.dtype([("code", np.int64), ("content", np.int64)])
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
 _NO_COMPILED_FORM = "a function in FUNCTIONS has no compiled form"
 
 
@@ -35,23 +38,32 @@ class Program(NamedTuple):
 
 
 class Workbench(NamedTuple):
-    """The memory that `assemble` works in. A program lasts until the next one is assembled."""
+    """The memory that programs are assembled in. One lasts until the next is begun."""
 
     setup: np.ndarray
     decision: np.ndarray
     varies: np.ndarray
     stack: np.ndarray
+    used: np.ndarray  # one record
+    subtrees: np.ndarray  # what each register holds
+    lookup: np.ndarray  # by a subtree's hash, the register that may hold it
     reserved: int
 
 
 @jit
-def new_workbench(forest: Forest, reserved: int) -> Workbench:
-    """`reserved` counts the simulator's own registers, the terminals first."""
-    varies = np.zeros(reserved + forest.largest, np.int64)
+def new_workbench(forest: Forest, reserved: int, spare: int = 0) -> Workbench:
+    """`reserved` counts the simulator's own registers, the terminals first.
+
+    There are registers for the largest tree, and `spare` more.
+    """
+    room = forest.largest + spare
+    varies = np.zeros(reserved + room, np.int64)
     for terminal in range(len(forest.varies)):
         varies[terminal] = forest.varies[terminal]
-    setup, decision = np.empty(forest.largest, _INSTRUCTION), np.empty(forest.largest, _INSTRUCTION)
-    return Workbench(setup, decision, varies, np.zeros(forest.largest, np.int64), reserved)
+    setup, decision = np.empty(room, _INSTRUCTION), np.empty(room, _INSTRUCTION)
+    stack, lookup = np.zeros(forest.largest, np.int64), np.zeros(8 * room, np.int32)
+    used, subtrees = np.zeros(1, _USED), np.empty(reserved + room, _SUBTREE)
+    return Workbench(setup, decision, varies, stack, used, subtrees, lookup, reserved)
 
 
 @jit
@@ -66,50 +78,70 @@ def new_registers(bench: Workbench, candidates: int) -> np.ndarray:
 @jit
 def assemble(forest: Forest, tree: int, bench: Workbench, registers: np.ndarray) -> Program:
     """Turn a tree into instructions, and write its constants into their registers."""
-    stack, varies = bench.stack, bench.varies
-    depth = n_setup = n_decision = terminals = 0
-    free = bench.reserved
+    begin(bench)
+    root, terminals = append(forest, tree, bench, registers)
+    used = bench.used[0]
+    setup, decision = bench.setup[: used.setup], bench.decision[: used.decision]
+    return Program(setup, decision, root, bench.varies[: used.registers], terminals)
+
+
+@inline
+def begin(bench: Workbench) -> None:
+    """Clear the bench."""
+    used = bench.used[0]
+    used.setup, used.decision, used.registers = 0, 0, bench.reserved
+
+
+@routine
+def append(forest: Forest, tree: int, bench: Workbench, registers: np.ndarray) -> tuple[int, int]:
+    """Add the subtrees that the bench lacks. Return the tree's register, and its terminals."""
+    stack, varies, used = bench.stack, bench.varies, bench.used[0]
+    depth = terminals = 0
     for node in range(forest.starts[tree + 1] - 1, forest.starts[tree] - 1, -1):
         code: Any = np.int64(forest.codes[node])
         if code >= FIRST_TERMINAL:
             result = code - FIRST_TERMINAL
             terminals |= 1 << result
         elif code == CONSTANT:
-            result = free
+            value = forest.values[node]
+            result, _ = _register_for(bench, code, np.float64(value).view(np.int64))
             varies[result] = Varies.NEVER
-            store(registers, result, 0, forest.values[node])
+            store(registers, result, 0, value)
         else:
             depth -= 2
             a, b = stack[depth + 1], stack[depth]
-            scope = varies[a] | varies[b]
-            if a == b and (code == Op.MIN or code == Op.MAX):
-                result = a
-            elif scope & Varies.BY_DECISION:
-                result = _emit(bench.decision, n_decision, code, a, b, free, varies)
-                n_decision += result == free
-            else:
-                result = _emit(bench.setup, n_setup, code, a, b, free, varies)
-                n_setup += result == free
-        free += result == free
+            result, is_new = a, False
+            if a != b or not (code == Op.MIN or code == Op.MAX):
+                result, is_new = _register_for(bench, code, a << 20 | b)
+            if is_new:
+                varies[result] = varies[a] | varies[b]
+                if varies[result] & Varies.BY_DECISION:
+                    step, used.decision = bench.decision[used.decision], used.decision + 1
+                else:
+                    step, used.setup = bench.setup[used.setup], used.setup + 1
+                step.op, step.out, step.a, step.b = code, result, a, b
+                step.a_mask, step.b_mask = _column_mask(varies[a]), _column_mask(varies[b])
         stack[depth] = result
         depth += 1
-    return Program(
-        bench.setup[:n_setup], bench.decision[:n_decision], stack[0], varies[:free], terminals
-    )
+    return stack[0], terminals
 
 
 @inline
-def _emit(code: Any, count: int, op: int, a: int, b: int, free: int, varies: np.ndarray) -> int:
-    """Return the register of ``op(a, b)``, adding the instruction unless it is there already."""
-    for index in range(count):
-        old = code[index]
-        if (old.op == op) & (old.a == a) & (old.b == b):
-            return old.out
-    new = code[count]
-    new.op, new.out, new.a, new.b = op, free, a, b
-    new.a_mask, new.b_mask = _column_mask(varies[a]), _column_mask(varies[b])
-    varies[free] = varies[a] | varies[b]
-    return free
+def _register_for(bench: Workbench, code: int, content: int) -> tuple[int, bool]:
+    """Return a subtree's register, and whether it is new. `content` is its operands or its bits.
+
+    If two subtrees share a hash, the first is forgotten and may be worked out twice.
+    """
+    used, scrambled = bench.used[0], np.uint64(8 * content + code) * _GOLDEN_RATIO
+    slot = (scrambled >> np.uint64(32)) * np.uint64(len(bench.lookup)) >> np.uint64(32)
+    register = np.int64(bench.lookup[slot])
+    held = bench.subtrees[register]
+    if bench.reserved <= register < used.registers and (held.code, held.content) == (code, content):
+        return register, False
+    register = bench.lookup[slot] = used.registers
+    bench.subtrees[register].code, bench.subtrees[register].content = code, content
+    used.registers += 1
+    return register, True
 
 
 @inline
