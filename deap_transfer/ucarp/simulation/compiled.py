@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -91,9 +91,11 @@ def simulate_block(
     for tree in range(first_tree, end_tree):
         program = kernel.assemble(forest, tree, bench, registers)
         pool = pools.for_program(full_pool, program, fleet)
+        opening: Any = np.int64(0)  # A plain 0 would have `_run` compiled twice.
         for sample in range(first_sample, end_sample):
             day = Day(program, pool, demands[sample], costs[sample], has_closures[sample], *memory)
-            for measure, value in enumerate(_run(layout, day, shift)):
+            opening = _run(layout, day, opening)
+            for measure, value in enumerate(measures(day, shift)):
                 outcomes[measure, tree, sample] = value
         for terminal in range(RANK):
             if reads(program, terminal) and np.isnan(registers[terminal, 0]):
@@ -124,21 +126,35 @@ def allocate(layout: Layout, registers: np.ndarray, fleet: int) -> tuple[Pool, t
 
 
 @inline
-def _run(layout: Layout, day: Day, shift: float) -> tuple[float, float, float]:
-    """Simulate a day, and return the measures of `Outcomes`."""
+def _run(layout: Layout, day: Day, known: int) -> int:
+    """Simulate a day, and return the length of its opening.
+
+    The opening is the vehicles' first turns, until the tree can see anything of the day. It is the
+    same on every day and has the most candidates, so the `known` one of the day before is repeated.
+    """
     pools.fill(day.pool, layout.arcs, day.program, len(day.vehicles))
     start(layout, day)
+    opening, is_opening = 0, True
     while True:
         turn = next_to_act(day.next_turns)
         if turn < 0:
-            break
+            return opening
         me = np.uint32(turn)
+        is_opening &= turn == opening
         if look_around(layout, day, me):
             # Deciding takes no time, so the same vehicle acts again.
             if day.vehicles[me].errand == Errand.DECIDE:
-                _decide(layout, day, me)
+                _decide(layout, day, me, is_opening & (opening < known))
             proceed(layout, day, me)
-    return measures(day, shift)
+        if is_opening:
+            opening, is_opening = opening + 1, not _shows_demand(day, me)
+
+
+@inline
+def _shows_demand(day: Day, me: int) -> bool:
+    """Whether a demand that this vehicle met can sway another's choice at the depot."""
+    shows_load = reads(day.program, AT.RQ1) and day.vehicles[me].errand == Errand.DECIDE
+    return shows_load or day.vehicles[me].errand == Errand.REFILL
 
 
 @inline
@@ -206,23 +222,27 @@ def proceed(layout: Layout, day: Day, me: int) -> None:
 
 
 @inline
-def _decide(layout: Layout, day: Day, me: int) -> None:
+def _decide(layout: Layout, day: Day, me: int, repeats: bool) -> None:
     vehicle, pool, program, arcs = day.vehicles[me], day.pool, day.program, layout.arcs
     here, size = vehicle.node, day.counts[0].unassigned_arcs
     to_depot, room = layout.to_depot[here], layout.capacity - day.loads[me]
-    if here == layout.depot:
-        pools.admit_all(pool, size)
-    elif not pools.admit_worthwhile(pool, arcs, here, to_depot, room, layout.roads.tolerance, size):
-        vehicle.errand = Errand.HOME
-        _set_free_at(layout, day, me, layout.depot)
-        return
-    if program.varies[program.root] & kernel.Varies.BY_DECISION:
-        _write_terminals(layout, day, me)
-        kernel.run(program.decision, pool.registers, size)
-    arc = arcs.by_rank[np.uint32(kernel.lowest(program, pool.registers, KEY, size))]
+    place = np.uint64(size - 2) >> np.uint64(1)
+    if not repeats:
+        tolerance = layout.roads.tolerance
+        if here == layout.depot:
+            pools.admit_all(pool, size)
+        elif not pools.admit_worthwhile(pool, arcs, here, to_depot, room, tolerance, size):
+            vehicle.errand = Errand.HOME
+            _set_free_at(layout, day, me, layout.depot)
+            return
+        if program.varies[program.root] & kernel.Varies.BY_DECISION:
+            _write_terminals(layout, day, me)
+            kernel.run(program.decision, pool.registers, size)
+        rank = kernel.lowest(program, pool.registers, KEY, size)
+        day.chosen[place] = arcs.by_rank[np.uint32(rank)]
+    arc = day.chosen[place]
     pools.take(pool, arc >> 1, size)
     day.counts[0].unassigned_arcs -= 2
-    day.chosen[np.uint64(size - 2) >> np.uint64(1)] = arc
     vehicle.errand, vehicle.arc, vehicle.left = Errand.TO_TASK, arc, 1.0
     _set_free_at(layout, day, me, arcs.head[arc])
 
