@@ -97,6 +97,7 @@ class Target:
         self._source_trees = 1
         self.lost: dict[str, None] = {}
         self._choices: dict[Symbol, list[Option]] = {}
+        self._twins: dict[Symbol, tuple[Node, type, tuple[type, ...]]] = {}
         if self.grammar.lowest(self.type_) > self.max_height:
             raise InputError(
                 f"the primitive set {self.pset.name!r} has no tree of type "
@@ -181,12 +182,15 @@ class Target:
         would pass the height limit. Nothing else draws a random number. `type_` and `room` stand
         in for the target's type and height limit when the tree is to go below a root.
         """
+        type_, room = type_ or self.type_, self.max_height if room is None else room
+        if unchanged := self._unchanged(tree, type_, room):
+            return gp.PrimitiveTree(unchanged)
         choices = list(map(self.choices, tree))
         if max(map(len, choices)) > 1:
             preferred = completable(tree, choices)
             choices = [first + rest for first, rest in zip(preferred, choices, strict=True)]
         nodes: list[Node] = []
-        pending = [(type_ or self.type_, self.max_height if room is None else room)]
+        pending = [(type_, room)]
         index = 0
         while pending:
             required, room = pending.pop()
@@ -207,6 +211,33 @@ class Target:
                 nodes += self.grammar.grow(required, min(gone.height, room, REGROWN_HEIGHT))
                 index += len(gone)
         return gp.PrimitiveTree(nodes)
+
+    def _unchanged(self, tree: Tree, type_: type, room: int) -> list[Node] | None:
+        """Return the nodes of a tree that fits as it is. Most do, and this is many times faster."""
+        nodes, pending, twins = [], [(type_, room)], self._twins
+        for symbol in tree:
+            required, room = pending.pop()
+            if not (twin := twins.get(symbol) or self._twin(symbol)):
+                return None
+            node, ret, args = twin
+            if room < 0 or not (ret is required or issubclass(ret, required)):
+                return None
+            nodes.append(node)
+            for arg in args:
+                pending.append((arg, room - 1))
+        return nodes
+
+    def _twin(self, symbol: Symbol) -> tuple[Node, type, tuple[type, ...]] | None:
+        """Return the set's node for this very symbol, its type, and its arguments', last first."""
+        option = next(iter(self.choices(symbol)), None)
+        if option is None or option.symbol is not symbol.generic or isinstance(option.node, list):
+            return None
+        if symbol.kind == "ephemeral" and (
+            symbol.value is None or not option.holds(constants.read(symbol.value), symbol.returns)
+        ):
+            return None
+        self._twins[symbol] = option.make(symbol), option.ret, option.args[::-1]
+        return self._twins[symbol]
 
     def bind_record(self, record: Record) -> Seed:
         """Bind a whole individual, so that a main tree stays with its own ADFs."""

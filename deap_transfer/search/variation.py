@@ -72,7 +72,7 @@ class _Measured:
 
 
 def _measure(tree: Nodes) -> _Measured:
-    return _Measured(list(tree), bytes(walk.depths(tree)))
+    return _Measured(tree, bytes(walk.depths(tree)))
 
 
 @cache
@@ -89,8 +89,8 @@ def _lowered_by(drop: int) -> bytes:
 def crossover(first: Any, second: Any, max_height: int) -> tuple[Any, Any]:
     """Replace a subtree of each tree with one from the other, in place."""
     one, other = _measure(first), _measure(second)
-    first[0:] = one.crossed(other, max_height).nodes
-    second[0:] = other.crossed(one, max_height).nodes
+    children = [list(a.crossed(b, max_height).nodes) for a, b in ((one, other), (other, one))]
+    first[0:], second[0:] = children
     return first, second
 
 
@@ -120,7 +120,7 @@ class Breeder:
         self._select, self._mate, self._mutate = (
             getattr(toolbox, name, None) for name in ("select", "mate", "mutate")
         )
-        self._known: dict[int, tuple[Any, _Measured]] = {}  # holding a tree keeps its id its own
+        self._known: dict[int, _Measured] = {}  # by `id`, which a tree keeps while it is held
 
     def __call__(self, population: Sequence[Any], n: int) -> list[Any]:
         return list(self.children(population, n))
@@ -128,13 +128,13 @@ class Breeder:
     def children(self, population: Sequence[Any], n: int) -> Iterator[Any]:
         """Yield `n` children, each made only when it is asked for."""
         self._known = known = {
-            id(tree): self._known.get(id(tree)) or (tree, _measure(tree)) for tree in population
+            id(tree): self._known.get(id(tree)) or _measure(tree) for tree in population
         }
         parents, container = self._parents(population, 2 * n), type(population[0])
         for _ in range(n):
             measured = self._child(parents)
             child = container(measured.nodes)
-            known[id(child)] = child, measured
+            known[id(child)] = _Measured(child, measured.depths)
             yield child
 
     def _parents(self, population: Sequence[Any], most: int) -> Iterator[Any]:
@@ -147,15 +147,15 @@ class Breeder:
         if not (chosen := list(self._select(list(population), len(population)))):  # type: ignore[misc]
             raise InputError("the toolbox's select chose no individual")
         # A selection may return copies.
-        self._known |= {id(t): (t, _measure(t)) for t in chosen if id(t) not in self._known}
+        self._known |= {id(t): _measure(t) for t in chosen if id(t) not in self._known}
         return chosen
 
     def _child(self, parents: Iterator[Any]) -> _Measured:
         settings, draw = self._settings, random.random()
-        parent = self._known[id(first := next(parents))][1]
+        parent = self._known[id(first := next(parents))]
         if draw < settings.crossover:
             if self._mate is None:
-                child = parent.crossed(self._known[id(next(parents))][1], settings.max_height)
+                child = parent.crossed(self._known[id(next(parents))], settings.max_height)
             else:
                 child = self._varied(self._mate, first, next(parents))
         elif draw < settings.crossover + settings.mutation:
@@ -173,5 +173,5 @@ class Breeder:
         if not isinstance(children, tuple | list) or not isinstance(children[0], list):
             raise InputError("a toolbox's mate and mutate must return a tuple of individuals")
         if max(walk.depths(children[0])) > self._settings.max_height:
-            return self._known[id(parents[0])][1]
+            return self._known[id(parents[0])]
         return _measure(children[0])
