@@ -2,20 +2,20 @@
 
     python benchmarks/transfer_speed.py [--population 1024] [--generations 50] [--json]
 
-Times are CPU seconds, and each ratio compares work done in the same run. Fitness is noise around
-a preferred tree size, so evaluation is free and trees keep about 50 nodes. Breeding is timed in
-two ways: with the routing paper's settings and a height limit, and at its cheapest, with the
-rates of DEAP's tutorial and no limit.
+Times are CPU seconds, and each ratio compares work done in the same run. Transfer, saving and
+loading take the least of three tries. Fitness is noise around a preferred tree size, so evaluation
+is free and trees keep about 50 nodes. Breeding is timed in two ways: with the routing paper's
+settings and a height limit, and at its cheapest, with the rates of DEAP's tutorial and no limit.
 """
 
 import argparse
-import gc
 import json
 import operator
 import pickle
 import random
 import tempfile
 import time
+import timeit
 import tracemalloc
 from collections import Counter
 from contextlib import contextmanager
@@ -88,9 +88,9 @@ def measure(size, generations, cheaply=False):
             "save": partial(archive.save, path),
             "load": partial(dt.Archive.load, path),
         }.items():
-            gc.collect()  # or one task would pay for the garbage of all before it
-            with timed(task):
-                work()
+            # Without collecting, one task would pay for the garbage of all before it.
+            timer = timeit.Timer(work, "gc.enable(); gc.collect()", time.process_time)
+            seconds[task] = min(timer.repeat(3, number=1))
         file_size = path.stat().st_size
 
     tracemalloc.start()

@@ -13,7 +13,7 @@ import numpy as np
 
 from deap_transfer.archive.ranking import Fitness
 from deap_transfer.errors import InputError
-from deap_transfer.trees.symbols import Tree, Vocabulary, symbol_of
+from deap_transfer.trees.symbols import Symbol, Tree, Vocabulary, symbol_of
 
 _SLOTS = 2**14
 
@@ -50,6 +50,15 @@ class Snapshot(Sequence[Tree]):
     def __iter__(self) -> Iterator[Tree]:
         flat = self._symbols[self._codes].tolist()
         return (Tree(flat[start:end]) for start, end in pairwise(self._bounds.tolist()))
+
+    def numbered(self, number_of: Callable[[Symbol], int]) -> list[bytes]:
+        """Return each tree as its symbols' 32-bit numbers, asked for in order of appearance."""
+        first, numbers = np.empty((2, len(self._symbols)), np.uintc)
+        first[self._codes[::-1]] = np.arange(len(self._codes))[::-1]
+        order = first.argsort()
+        numbers[order] = list(map(number_of, self._symbols[order]))
+        flat = numbers.take(self._codes).tobytes()
+        return [flat[a:b] for a, b in pairwise((self._bounds * numbers.itemsize).tolist())]
 
 
 def index_distinct(objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from array import array
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from deap_transfer.archive.recording import Snapshot
 from deap_transfer.archive.records import Generation
 from deap_transfer.errors import InputError, warn
 from deap_transfer.io.documents import Format, validate
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 FORMAT = Format("archive", "deap_transfer.archive", 1, max_bytes=2**28, max_lists=10_000_000)
 MAX_HEIGHT = 1_000
+_TREES_AT_ONCE = 1_000  # so that the work stays in the processor's cache
 
 
 class Content(NamedTuple):
@@ -50,13 +53,13 @@ def encode(content: Content) -> dict[str, Any]:
     generations = [
         {
             "number": generation.number,
-            "trees": [trees.of(column) for column in generation.trees],
+            "trees": [trees.of(_numbered(column, symbols)) for column in generation.trees],
             "fitness": list(map(_encode_numbers, generation.fitnesses)),
         }
         | ({"keys": _encode_numbers(generation.keys)} if generation.keys else {})
         for generation in content.generations
     ]
-    rows = [symbols.of(tree) for tree in trees]
+    rows = [array("I", tree).tolist() for tree in trees]
     used = _check_trees(rows, list(symbols))  # never write what could not be read
     if valueless := sorted({s.name for s in used if s.kind == "ephemeral" and s.value is None}):
         warn(
@@ -75,6 +78,12 @@ def encode(content: Content) -> dict[str, Any]:
         "trees": rows,
         "generations": generations,
     }
+
+
+def _numbered(trees: Sequence[Tree], symbols: _Numbering) -> list[bytes]:
+    if isinstance(trees, Snapshot):
+        return trees.numbered(symbols.__getitem__)
+    return [array("I", symbols.of(tree)).tobytes() for tree in trees]
 
 
 def _encode_numbers(values: Sequence[float]) -> list[float | str]:
@@ -102,7 +111,9 @@ def decode(data: Any) -> Content:
     weights, names = tuple(stored.weights), tuple(each.name for each in stored.sets)
     try:
         _check_trees(stored.trees, symbols)
-        trees = [Tree(map(symbols.__getitem__, row)) for row in stored.trees]
+        trees: list[Any] = stored.trees
+        for index, row in enumerate(trees):  # in place, so that each tree reuses a row's memory
+            trees[index] = Tree(map(symbols.__getitem__, row))
         vocabularies = [_decode_set(each, symbols) for each in stored.sets]
         generations = [_decode_generation(g, trees, weights, names) for g in stored.generations]
     except (IndexError, OverflowError):
@@ -156,18 +167,19 @@ def _decode_generation(
 
 def _check_trees(rows: list[list[int]], symbols: list[Symbol]) -> list[Symbol]:
     """Refuse a malformed tree or one past the limits, and return the symbols that are used."""
-    if not rows:
-        return []
-    sizes = np.fromiter(map(len, rows), np.int64, len(rows))
-    if sizes.max() > MAX_NODES:
-        raise InputError(f"a tree has {sizes.max():,} nodes; the limit is {MAX_NODES:,}")
-    codes = np.fromiter(chain.from_iterable(rows), np.int32, sizes.sum())
-    # Each whole tree lowers the running sum of (arity - 1) to a new minimum, at its last node.
-    balance = np.cumsum(np.array([symbol.arity - 1 for symbol in symbols], np.int64)[codes])
-    lowest = np.minimum.accumulate(np.concatenate([[0], balance]))
-    if not np.array_equal(np.flatnonzero(lowest[1:] < lowest[:-1]) + 1, np.cumsum(sizes)):
-        raise InputError("a tree is malformed: its nodes do not add up to their arities")
-    for index in np.flatnonzero(sizes > MAX_HEIGHT):
-        if (height := Tree(map(symbols.__getitem__, rows[index])).height) > MAX_HEIGHT:
-            raise InputError(f"a tree has height {height:,}; the limit is {MAX_HEIGHT:,}")
-    return [symbols[code] for code in np.flatnonzero(np.bincount(codes))]
+    arities, used = np.array([each.arity for each in symbols], int), np.zeros(len(symbols), bool)
+    for start in range(0, len(rows), _TREES_AT_ONCE):
+        some = rows[start : start + _TREES_AT_ONCE]
+        sizes = np.fromiter(map(len, some), int, len(some))
+        if sizes.max() > MAX_NODES:
+            raise InputError(f"a tree has {sizes.max():,} nodes; the limit is {MAX_NODES:,}")
+        codes = np.fromiter(chain.from_iterable(some), int, sizes.sum())
+        used[codes] = True
+        # Each whole tree lowers the running sum of (arity - 1) to a new minimum, at its last node.
+        lowest = np.minimum.accumulate(np.append(0, np.cumsum(arities[codes] - 1)))
+        if not np.array_equal(np.flatnonzero(lowest[1:] < lowest[:-1]) + 1, np.cumsum(sizes)):
+            raise InputError("a tree is malformed: its nodes do not add up to their arities")
+        for index in np.flatnonzero(sizes > MAX_HEIGHT):
+            if (height := Tree(map(symbols.__getitem__, some[index])).height) > MAX_HEIGHT:
+                raise InputError(f"a tree has height {height:,}; the limit is {MAX_HEIGHT:,}")
+    return list(compress(symbols, used))
