@@ -134,7 +134,7 @@ def _register_for(bench: Workbench, code: int, content: int) -> tuple[int, bool]
     """
     used, scrambled = bench.used[0], np.uint64(8 * content + code) * _GOLDEN_RATIO
     slot = (scrambled >> np.uint64(32)) * np.uint64(len(bench.lookup)) >> np.uint64(32)
-    register = np.int64(bench.lookup[slot])
+    register: Any = np.int64(bench.lookup[slot])
     held = bench.subtrees[register]
     if bench.reserved <= register < used.registers and (held.code, held.content) == (code, content):
         return register, False
