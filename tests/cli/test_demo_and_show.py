@@ -12,7 +12,7 @@ from tests.cli.running import run
 QUICK = ("--population", 20, "--generations", 3, "--runs", 2)
 
 
-def test_the_demo_reports_real_runs_and_overwrites_nothing():
+def test_the_demo_reports_real_runs_overwrites_nothing_and_leaves_a_run():
     shown = run("demo", *QUICK).out
     before = {path: path.read_bytes() for path in Path("runs/demo").rglob("*.*")}
     figures = run("demo", *QUICK, "--json").json
@@ -39,9 +39,6 @@ def test_the_demo_reports_real_runs_and_overwrites_nothing():
     assert f"{figures['fixed_plan']['test_cost']:,.1f}" in shown
     assert "already holds" in run("demo", *QUICK, "--out", "runs/demo").error
 
-
-def test_the_demo_leaves_a_run_like_any_other():
-    run("demo", *QUICK)
     scored = run("ucarp", "evaluate", "runs/demo", "-v", 3, "--json").json["policies"][0]
     retrained = run("ucarp", "retrain", "--from", "runs/demo", "-v", 3, "--budget", 500, "--json")
     assert retrained.json["cases"][0]["old_policy_test_cost"] == pytest.approx(scored["mean"])

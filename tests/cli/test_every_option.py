@@ -17,9 +17,9 @@ SAMPLES = Path(__file__).parents[1] / "release/samples/c5af28f"
 # These say how the work is done, and other tests show that no result depends on them.
 ONLY_HOW = {"--threads", "--workers", "--scheduler", "--overwrite", "--resume", "--version"}
 
-_NETWORK = "--vehicles 3, --depot 7, --capacity 99"
+_NETWORK = "--vehicles 3, --depot 2, --capacity 99"
 _UNCERTAINTY = "--demand-sd 0.5, --cost-sd 0.5, --closure-probability 0.1"
-_SHIFTS = "--shift 250, --shift 250 --overtime-price 9"
+_SHIFTS = "--shift 9, --shift 9 --overtime-price 9"
 _RUN = "--out new, --seed 1, --max-height 2, --max-size 3, --goal 1e9, --keep 1, --json"
 _TRAIN = (
     f"{_RUN}, --generations 3, --population 20, --elites 1, --tournament-size 1, --crossover 0.1, "
@@ -35,16 +35,16 @@ _FILE = "--capacity 30, --column other"
 CHANGES = {
     "demo --instance village.dat --runs 1 --generations 1 --population 10": (
         "--instance town, --runs 2, --generations 2, --population 12, --seed 1, "
-        "--out new, --json, --vehicles 3, --depot 2, --capacity 99"
+        f"--out new, --json, {_NETWORK}"
     ),
     "show routing": (
         "--levels 1, --plot-ppt a.svg, --plot-tree a.svg, --plot-convergence a.svg, --json"
     ),
-    f"ucarp train town {_SMALL} --from routing": (
+    f"ucarp train village.dat {_SMALL} --from routing": (
         f"{_TRAIN}, {_NETWORK}, {_UNCERTAINTY}, --from recorded, {_SHIFTS}, --objective makespan"
     ),
     f"ucarp train village.csv --capacity 10 {_SMALL}": _VILLAGE,
-    "ucarp retrain town --budget 500": (
+    "ucarp retrain village.dat --budget 500": (
         f"{_RUN}, {_NETWORK}, {_UNCERTAINTY}, --budget 600, --library, --from routing, {_SHIFTS}, "
         "--objective makespan"
     ),
@@ -59,8 +59,8 @@ CHANGES = {
         "--stall 1, --rename SPACE=LEFT",
     ),
     "ucarp plan village.dat --effort 0.01": (
-        f"--vehicles 3, --depot 2, --capacity 99, {_UNCERTAINTY}, --out new, --seed 1, --json, "
-        "--effort 0.2, --shift 9, --shift 9 --overtime-price 9, --objective makespan"
+        f"{_NETWORK}, {_UNCERTAINTY}, --out new, --seed 1, --json, "
+        f"--effort 0.2, {_SHIFTS}, --objective makespan"
     ),
     "ucarp plan town --effort 0.01": "--from plan-v1.json",
     "ucarp plan village.csv --capacity 10 --effort 0.01": _VILLAGE,
