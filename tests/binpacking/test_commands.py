@@ -120,3 +120,19 @@ def test_the_limit_and_the_count_reach_the_policy():
     assert (total["bins"], total["most_open"]) == (packing.n_bins, packing.most_open)
     assert Path("bins.csv").read_text().startswith("instance,item,size,bin,Bin (input)")
     assert "--count-known" in run(*pack).error
+
+
+def test_the_user_is_told_when_the_pretrained_rule_is_best_fit():
+    compare = "binpack", "compare", "ubp:40,10,20", "-p", "pretrained", "--json", "--items"
+    short = run(*compare, 1_200)
+    bins = {row["policy"]: row["bins"] for row in short.json["policies"]}
+    assert bins["pretrained"] == bins["best-fit"]
+    assert short.err.count("pretrained is Best Fit") == 1
+    assert "Best Fit" not in run(*compare, 1_201).err + run(*compare, 60, "--count-known").err
+
+
+def test_the_pretrained_rule_is_named_when_retraining_keeps_it():
+    # Each item fills its bin, so no tree can do better.
+    retrain = "binpack", "retrain", "ubp:5,5,5", "--items", 9, "--budget", 500, "--out", "run"
+    assert "Best policy: the pretrained rule" in run(*retrain).out
+    assert run(*retrain, "--resume", "--json").json["best"] == bp.Pretrained().expression

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from deap_transfer.binpacking import Apprentice, Distribution, Instance, Packing, Policy
 
 _HEADER = ["Items", "Bins", "Lower bound", "Excess, %", "Fullness, %", "Most open"]
+_CAUTIOUS_ITEMS = 1_200  # for so many, the pretrained rule is Best Fit unless it is told the count
 
 
 def pack(
@@ -152,12 +153,17 @@ def _packer(
     if not isinstance(chosen, bp.Policy) and not distribution:
         note(f"{name} is told each instance's smallest and largest size, and nothing else about it")
 
+    is_cautious = isinstance(chosen, bp.Pretrained) and not options["count_known"]
+    note_once = cache(note)
+
     @cache
     def policy_for(sizes: Distribution) -> bp.Policy:
         return chosen if isinstance(chosen, bp.Policy) else chosen.policy(sizes)
 
     def packer(instance: Instance) -> Packing:
         items, capacity = instance.items, instance.capacity
+        if is_cautious and len(items) <= _CAUTIOUS_ITEMS:
+            note_once(f"Without --count-known, {name} is Best Fit up to {_CAUTIOUS_ITEMS:,} items.")
         try:
             sizes = distribution or bp.UBP(capacity, int(items.min()), int(items.max()))
             return bp.pack(items, capacity, policy_for(sizes), **options)

@@ -211,6 +211,8 @@ def _run(
     packing: Packing, search: Training | Retraining, options: RunOptions, archive: Path | None
 ) -> None:
     """If --out names a file, the run takes place in a folder that is then thrown away."""
+    from deap_transfer.binpacking import Pretrained
+
     out = options.out
     file = out if out and not out.is_dir() and (out.suffix or out.exists()) else None
     if file and options.resume:
@@ -229,4 +231,6 @@ def _run(
             Archive.load(folder.archive).save(archive)
             note(f"Saved {archive}")
     saved = {"out": file} if file else {"folder": folder.path, "out": folder.path}
+    if not options.as_json and summary["best"] == Pretrained().expression:
+        summary = summary | {"best": "the pretrained rule"}  # rather than its 900 characters
     report(run, summary, saved, options.as_json)
