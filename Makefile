@@ -7,7 +7,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	$(BIN)/deap-transfer demo
 
+# Many tests start a process, and under PYTHONDONTWRITEBYTECODE each would compile the package.
 test: $(VENV)/.installed-test
+	$(BIN)/python -m compileall -q deap_transfer
 	$(BIN)/pytest -q -n auto --dist loadfile
 
 lint: $(VENV)/.installed-lint

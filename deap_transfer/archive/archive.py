@@ -50,6 +50,7 @@ class Archive:
 
     key: Key | None = None
     is_run = True
+    _library: Any = None  # the rest of a library's file, if this was read from one
 
     def __init__(
         self,
@@ -110,8 +111,11 @@ class Archive:
     def _add(self, individuals: list[Any]) -> None:
         number = self._generations[-1].number + 1 if self._generations else 0
         self._generations.append(self._record(individuals, number))
-        if self.keep is not None:
-            del self._generations[: -self.keep]
+        self._keep_last(self.keep)
+
+    def _keep_last(self, count: int | None) -> None:
+        if count is not None:
+            self._generations = self._generations[-count:]
 
     def _record(self, individuals: list[Any], number: int) -> Generation:
         if not individuals:
@@ -139,6 +143,7 @@ class Archive:
                 "again before you record more"
             )
         keys = self.key and read_keys(self.key, individuals, fitnesses)
+        self._library = None  # which describes the trees as they were read
         trees = tuple(map(Snapshot, columns, self.vocabularies))
         names = tuple(vocabulary.name for vocabulary in self.vocabularies)
         return Generation(number, trees, fitnesses, weights, names, keys)
@@ -194,7 +199,7 @@ class Archive:
         require_count("size", size := len(self.final) if size is None else size)
         merged = Archive.__new__(Archive)
         merged._start(self.vocabularies, None)
-        merged.pset, merged._from_start = self.pset, False
+        merged.pset, merged.is_run, merged._from_start = self.pset, self.is_run, False
         merged._generations = [best_of(self._generations or [self.final], size)]
         return merged
 
@@ -221,7 +226,7 @@ class Archive:
         target = Target(pset, max_height=COMPILABLE_HEIGHT, rename=rename)
         population = []
         for record in self._generation(generation):
-            individual = target.checked(container(target.bind_record(record)))
+            individual = target._checked(container(target.bind_record(record)))
             if record.fitness and hasattr(individual, "fitness"):
                 individual.fitness.values = record.fitness
             population.append(individual)
@@ -274,7 +279,8 @@ class Archive:
     def to_data(self) -> dict[str, Any]:
         """Return the content of the archive's file, as plain lists and dictionaries."""
         state = (self.keep, self._from_start, self._holds_offspring())
-        return storage.encode(storage.Content(self.vocabularies, self._generations, *state))
+        data = storage.encode(storage.Content(self.vocabularies, self._generations, *state))
+        return data if self._library is None else data | {"library": self._library}
 
     @classmethod
     def from_data(cls, data: Any) -> Self:
@@ -284,7 +290,7 @@ class Archive:
         archive._start(content.vocabularies, content.keep)
         archive._generations = list(content.generations)
         archive._from_start, archive._offspring = content.from_start, content.offspring
-        archive.is_run = "library" not in data
+        archive.is_run, archive._library = "library" not in data, data.get("library")
         return archive
 
     def save(self, path: StrPath) -> None:

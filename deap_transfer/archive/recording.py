@@ -102,8 +102,10 @@ def read_fitness(individuals: Sequence[Any]) -> tuple[tuple[Fitness, ...], tuple
 
 def read_keys(key: Key, individuals: Sequence[Any], fitnesses: Sequence[Fitness]) -> Fitness:
     """Return each individual's key. One that is still to be evaluated gets NaN, and ranks last."""
-    pairs = zip(individuals, fitnesses, strict=True)
-    keys = [key(each) if fitness or not any(fitnesses) else math.nan for each, fitness in pairs]
+    pairs, are_bare = zip(individuals, fitnesses, strict=True), not any(fitnesses)
+    keys = [key(each) if fitness or are_bare else math.nan for each, fitness in pairs]
+    if any(each is None for each in keys):  # which NumPy would take for NaN
+        raise InputError("key must return one number, not None")
     try:
         return tuple(np.asarray(keys, float).reshape(len(keys)).tolist())
     except (TypeError, ValueError):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -58,9 +59,9 @@ class Target:
     parts
         A target for each tree of an individual: just this one, unless `pset` is a list.
         In that case the other attributes are those of the main tree.
-    log
-        What has happened to the source's trees so far, for the report of `init_population`.
     """
+
+    _shares_constants = False
 
     def __init__(
         self,
@@ -90,7 +91,7 @@ class Target:
             self.parts = [Target(each, max_height=max_height) for each in sets]
         renamed = resolve(self.rename, [part.grammar for part in self.parts])
         self.renamed: Renamed = renamed[0]
-        self.log = TransferLog()
+        self.log = TransferLog()  # for the report of `init_population`
         for index, part in enumerate(self.parts):
             part.index, part.renamed = index, renamed[index]
             part.rename, part.log = self.rename, self.log
@@ -103,6 +104,13 @@ class Target:
                 f"the primitive set {self.pset.name!r} has no tree of type "
                 f"{type_name(self.type_)} within max_height={max_height}"
             )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        newer = {"log": TransferLog(), "_source_trees": 1, "_twins": {}}  # than the first release
+        vars(self).update(newer | state)
+        if "renamed" not in state:
+            named = {old: self.grammar.named(new) for old, new in self.rename.items()}
+            self.renamed = {old: options for old, options in named.items() if options}
 
     def slot(self, set_names: Sequence[str]) -> int | None:
         """Tell which tree of a source individual is meant for this set: by name, else by place."""
@@ -141,7 +149,7 @@ class Target:
         named = self.renamed.get(symbol.name) or self.grammar.by_name.get(symbol.name, [])
         options = [o for o in named if o.symbol.kind == kind and o.symbol.arity == symbol.arity]
         if symbol.name in self.renamed and not symbol.arity:
-            options += [each for each in named if isinstance(each.node, list)]
+            options += [each for each in named if not each.args and each not in options]
         if kind == "ephemeral" and not options:
             options = [
                 o for o in self.grammar.ephemerals if _alike(symbol.returns, o.symbol.returns)
@@ -236,14 +244,25 @@ class Target:
             symbol.value is None or not option.holds(constants.read(symbol.value), symbol.returns)
         ):
             return None
-        self._twins[symbol] = option.make(symbol), option.ret, option.args[::-1]
-        return self._twins[symbol]
+        twin = option.make(symbol), option.ret, option.args[::-1]
+        if self._shares_constants or symbol.kind in ("function", "terminal"):
+            self._twins[symbol] = twin
+        return twin
+
+    @contextmanager
+    def _sharing_constants(self) -> Iterator[None]:
+        """Bind equal constants as one node, which is quicker. No one may then alter it in place."""
+        self._shares_constants = True
+        try:
+            yield
+        finally:
+            self._shares_constants, self._twins = False, {}
 
     def bind_record(self, record: Record) -> Seed:
         """Bind a whole individual, so that a main tree stays with its own ADFs."""
         pairs = ((part, part.tree_of(record)) for part in self.parts)
         seed = self.join([part.bind(tree) if tree else part.grow() for part, tree in pairs])
-        return self.credit(seed, Origin.of(record))
+        return self._credit(seed, Origin.of(record))
 
     def bind_records(self, records: Iterable[Record], count: int) -> Iterator[Seed]:
         """Bind the first `count` individuals whose trees are all accepted."""
@@ -261,13 +280,13 @@ class Target:
         """Turn what a method yields into a tree for each part."""
         return list(seed) if self.has_parts else [seed]
 
-    def credit(self, seed: Seed, origin: Origin) -> Seed:
+    def _credit(self, seed: Seed, origin: Origin) -> Seed:
         """Note where a seed came from, if a report is wanted, and return the seed."""
         if self.log.origins is not None:
             self.log.origins.setdefault(self.key(seed), origin)
         return seed
 
-    def checked(self, individual: Any) -> Any:
+    def _checked(self, individual: Any) -> Any:
         """Return an individual of the user's class, unless that class does not suit the sets."""
         is_tree = isinstance(individual, gp.PrimitiveTree)
         if self.has_parts and is_tree:
@@ -306,10 +325,12 @@ class Target:
         full = random.random() < 0.5
         return gp.PrimitiveTree(self.grammar.grow(self.type_, height, full=full, **options))
 
+    def _all_lost(self) -> list[str]:
+        return sorted({name for part in self.parts for name in part.lost})
+
     def report(self) -> None:
         """Warn once of the symbols that were lost so far. Raise if nothing else was found."""
-        lost = sorted({name for part in self.parts for name in part.lost})
-        if not lost:
+        if not (lost := self._all_lost()):
             return
         names = ", ".join(lost[:50]) + (f" and {len(lost) - 50} more" if len(lost) > 50 else "")
         advice = "if they have other names there, pass rename={'old': 'new'} in Python"

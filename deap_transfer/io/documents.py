@@ -64,7 +64,7 @@ class Format:
     def write(self, path: StrPath, data: dict[str, Any], advice: str = "") -> None:
         """Write `data`, gzipped if the name ends in ``.gz``. What could not be read is refused."""
         content = json.dumps(data, separators=(",", ":")).encode()
-        if len(content) > self.max_bytes or _count_lists(content) > self.max_lists:
+        if len(content) > self.max_bytes or self._has_too_many_lists(content):
             lists = f" or {self.max_lists:,} lists" if self.max_lists < math.inf else ""
             raise InputError(f"the content passes {self._size_limit}{lists}{advice}", path)
         if Path(path).suffix.lower() == ".gz":
@@ -91,6 +91,11 @@ class Format:
     def _size_limit(self) -> str:
         return f"the limit of {self.max_bytes / 2**20:g} MiB"
 
+    def _has_too_many_lists(self, content: bytes) -> bool:
+        """A list takes at least a byte, so a short file need not be searched."""
+        most = self.max_lists
+        return len(content) > most and content.count(b"[") + content.count(b"{") > most
+
     def _unzip(self, content: bytes) -> bytes:
         try:
             with gzip.open(io.BytesIO(content)) as file:
@@ -103,7 +108,7 @@ class Format:
             raise InputError("the compressed file is damaged or truncated") from None
 
     def _parse(self, content: bytes) -> Any:
-        if _count_lists(content) > self.max_lists:
+        if self._has_too_many_lists(content):
             raise InputError(f"the file holds more than the limit of {self.max_lists:,} lists")
         try:
             return json.loads(content)
@@ -117,10 +122,6 @@ class Format:
                 ) from None
             cause = "it is not JSON" if content.strip() else "it is empty"
         raise InputError(f"this is not a deap_transfer {self.title} file: {cause}")
-
-
-def _count_lists(content: bytes) -> int:
-    return content.count(b"[") + content.count(b"{")
 
 
 def validate(model: type[T], data: Any) -> T:

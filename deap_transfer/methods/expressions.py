@@ -77,7 +77,7 @@ class Expressions:
                 target.log.dropped.add(text)
                 continue
             if issubclass(trees[0].root.ret, target.type_):  # mutation may ask for another type
-                seeds.append(target.credit(target.join(trees), Origin.of(" ".join(text.split()))))
+                seeds.append(target._credit(target.join(trees), Origin.of(" ".join(text.split()))))
         if errors and (not self._from_a_tool or len(errors) == len(self._lines)):
             raise errors[0]
         if errors:

@@ -133,7 +133,7 @@ def _report(
         weights=target.weights,
         repaired=len(log.repaired),
         dropped=len(log.dropped),
-        lost=tuple(sorted({name for part in target.parts for name in part.lost})),
+        lost=tuple(target._all_lost()),
         evaluations=evaluations,
         stood_aside=log.stood_aside,
     )
@@ -183,7 +183,7 @@ class _Builder:
     def individual(self, seed: Seed) -> Any:
         if self._target.has_parts:
             seed = [wrap(tree) for wrap, tree in zip(self._classes, seed, strict=True)]
-        return self._target.checked(self._container(seed))
+        return self._target._checked(self._container(seed))
 
     def set_evaluator(self, evaluate: Evaluator) -> None:
         """Give the target an evaluator of bare trees, and the weights that go with it."""

@@ -230,6 +230,7 @@ class PPT(TreeByTree):
 
         stored = validate(schema.PrototypeData, data)
         sample = Archive.from_data(stored.sample)
+        sample.is_run = False  # Its first tree won a tournament, and need not be the run's best.
         return cls(sample, len(sample.final), None, **stored.options.model_dump())
 
 

@@ -94,4 +94,4 @@ class Proposals:
     def seed(self, individual: Parent) -> Seed:
         """Return an individual as a method yields it, with no constant shared."""
         seed = self.target.join(list(map(adopt, individual.trees, self.target.parts)))
-        return self.target.credit(seed, individual.origin)
+        return self.target._credit(seed, individual.origin)

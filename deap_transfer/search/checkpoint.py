@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from deap_transfer.errors import warn
+from deap_transfer.errors import InputError, warn
 from deap_transfer.io.documents import Format
-from deap_transfer.io.files import StrPath, write_atomically
+from deap_transfer.io.files import StrPath
 
 FORMAT = Format("checkpoint", "deap_transfer.checkpoint", 2, max_bytes=2**29)
 _SECONDS_BETWEEN = 2.0
@@ -52,15 +51,15 @@ class Checkpoint:
         start = time.monotonic()
         if not now and start < self._due:
             return
-        text = json.dumps(FORMAT.header | vars(state(self._lean)), separators=(",", ":"))
-        too_large = f"{self.path} would pass the limit of {FORMAT.max_bytes / 2**20:g} MiB"
-        if len(text) <= FORMAT.max_bytes:
-            write_atomically(self.path, text)
-        elif self._lean:
-            warn(f"{too_large} with one generation alone, so the run goes on without saving")
-        else:
-            warn(f"{too_large}, so from now on it holds only the latest generation")
-            self._lean = True
-            self.save(state, now=True)
+        data = FORMAT.header | vars(state(self._lean))
+        try:
+            FORMAT.write(self.path, data)
+        except InputError as too_large:
+            if self._lean:
+                warn(f"{too_large} with one generation alone, so the run goes on without saving")
+            else:
+                warn(f"{too_large}, so from now on it holds only the latest generation")
+                self._lean = True
+                self.save(state, now=True)
         end = time.monotonic()
         self._due = end + max(_SECONDS_BETWEEN, _WORK_PER_SAVE * (end - start))

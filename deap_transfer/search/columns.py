@@ -14,9 +14,9 @@ import numpy as np
 from deap import gp
 
 from deap_transfer.errors import InputError
+from deap_transfer.trees.grammar import Trees
 
 T = TypeVar("T")
-Trees = Sequence[gp.PrimitiveTree]
 Value = Any  # a column of floats, one float for all rows, or None if Python would have raised
 
 _CELLS = 2**21  # trees x rows in a batch, which bounds the memory that shared subtrees take
@@ -31,8 +31,9 @@ _ON_COLUMNS: dict[Any, Any] = {
     operator.abs: np.abs,
     abs: np.abs,
     operator.truediv: np.divide,
-    max: np.maximum,
-    min: np.minimum,
+    # Python's pass over a NaN that comes second, and return one that comes first.
+    max: lambda a, b: np.maximum(a, np.fmax(a, b)),
+    min: lambda a, b: np.minimum(a, np.fmin(a, b)),
     math.asin: np.arcsin,
     math.acos: np.arccos,
     math.atan: np.arctan,
@@ -95,7 +96,8 @@ class _Function:
         probes = np.random.default_rng(0).choice(_PROBES, (len(types), 400))
         probes.flags.writeable = False
         is_ufunc = type(self.run) is np.ufunc and self.run.nin == len(types)
-        if is_ufunc and self._all_float and self._passes(self.run, list(probes)):
+        is_numpy = is_ufunc or (function in (max, min) and len(types) == 2)
+        if is_numpy and self._all_float and self._passes(self.run, list(probes)):
             return
         for branches in (False, True):
             self._branches = branches

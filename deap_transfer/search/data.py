@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -12,8 +12,7 @@ from deap import gp
 
 from deap_transfer.errors import InputError, require_share
 from deap_transfer.search.columns import Interpreter
-
-Trees = Sequence[gp.PrimitiveTree]
+from deap_transfer.trees.grammar import Trees
 
 METRICS = ("mse", "mae", "error_rate")
 _BEHAVIOUR_ROWS = 512

@@ -13,6 +13,7 @@ from deap import base
 from deap_transfer.errors import InputError
 from deap_transfer.search.individuals import Individual, cost_of
 from deap_transfer.search.problem import Problem, Stream, Trees, sample_stream
+from deap_transfer.search.scoring import summable
 from deap_transfer.trees.randomness import seeded
 
 _OPERATORS = ("select", "mate", "mutate", "expr")
@@ -95,4 +96,4 @@ def _cost(problem: Problem, tree: Individual, seed: int, noise: int) -> str:
 
 
 def _rounded(cost: float) -> str:
-    return f"{cost if cost < 1e300 else math.inf:.9g}"  # `retrain` counts NaN as infinite
+    return f"{summable(cost):.9g}"  # `retrain` counts NaN as infinite

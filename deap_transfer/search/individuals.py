@@ -11,7 +11,7 @@ from deap import base, gp
 
 from deap_transfer.archive import Target
 from deap_transfer.errors import InputError
-from deap_transfer.search.settings import Settings
+from deap_transfer.search.settings import Settings, within_limits
 from deap_transfer.trees.grammar import spelling
 
 _TALLEST_RANDOM_TREE = 5
@@ -101,7 +101,7 @@ def initial_trees(
 
     def new_tree() -> list[Any]:
         for _ in range(_TRIES_FOR_A_SMALL_TREE):
-            if settings.allows(tree := make()):
+            if within_limits(tree := make(), settings):
                 return tree
         raise InputError(
             f"no random tree was within max_height={settings.max_height} and "

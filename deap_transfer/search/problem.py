@@ -17,8 +17,8 @@ from deap_transfer.errors import InputError
 from deap_transfer.search import pruning
 from deap_transfer.search.data import Dataset, require_validation_share
 from deap_transfer.search.experts import Watch
+from deap_transfer.trees.grammar import Trees
 
-Trees = Sequence[gp.PrimitiveTree]
 Evaluate = Callable[[gp.PrimitiveTree], Sequence[float]]
 Costs = Callable[[Trees, np.random.Generator, int], np.ndarray]
 CaseCosts = Callable[[Trees], np.ndarray]

@@ -18,6 +18,8 @@ from deap_transfer.trees.randomness import all_seeded
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
+_AS_GOOD_AS_INFINITE = 1e300  # sums of larger costs could overflow
+
 
 class Scorer:
     """Calls a problem's `costs`, and counts the evaluations.
@@ -84,3 +86,8 @@ def choose_map(toolbox: Any, workers: int | None) -> Map | None:
     from joblib import Parallel, delayed  # slow to import
 
     return lambda function, tasks: Parallel(workers)(map(delayed(function), tasks))
+
+
+def summable(costs: np.ndarray | float) -> np.ndarray:
+    """Return the costs with infinity in place of NaN and of penalties such as the largest float."""
+    return np.where(costs < _AS_GOOD_AS_INFINITE, costs, np.inf)

@@ -89,15 +89,18 @@ class Settings:
             raise InputError(f"unknown setting {min(unknown)!r}; choose from {', '.join(names)}")
         return replace(self, **changes)
 
-    def allows(self, tree: Sequence[Any]) -> bool:
-        """Tell whether a tree is within the limits on size and height."""
-        return len(tree) <= (self.max_size or math.inf) and max(depths(tree)) <= self.max_height
 
-    def stop(self, bests: Sequence[float], negated: bool) -> Stop | None:
-        """Return the reason to stop, if any, given each generation's best cost so far."""
-        if bests and self.goal is not None and bests[-1] <= (-self.goal if negated else self.goal):
-            return "goal"
-        if self.stall is not None and len(bests) > self.stall:
-            costs = np.fmin(bests, np.inf)
-            return "stall" if len(costs) - 1 - costs.argmin() >= self.stall else None
-        return None
+def within_limits(tree: Sequence[Any], settings: Settings) -> bool:
+    """Tell whether a tree is within the limits on size and height."""
+    return len(tree) <= (settings.max_size or math.inf) and max(depths(tree)) <= settings.max_height
+
+
+def reason_to_stop(settings: Settings, bests: Sequence[float], negated: bool) -> Stop | None:
+    """Return the reason to stop, if any, given each generation's best cost so far."""
+    goal, stall = settings.goal, settings.stall
+    if bests and goal is not None and bests[-1] <= (-goal if negated else goal):
+        return "goal"
+    if stall is not None and len(bests) > stall:
+        costs = np.fmin(bests, np.inf)
+        return "stall" if len(costs) - 1 - costs.argmin() >= stall else None
+    return None

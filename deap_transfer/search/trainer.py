@@ -9,8 +9,8 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
-from typing import Any, NamedTuple
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 from deap import base, gp, tools
@@ -34,14 +34,15 @@ from deap_transfer.search.individuals import (
 from deap_transfer.search.problem import Problem, Stream, Trees, sample_stream
 from deap_transfer.search.result import Result
 from deap_transfer.search.scoring import Scorer, choose_map
-from deap_transfer.search.settings import Settings, Stop
+from deap_transfer.search.settings import Settings, Stop, reason_to_stop
 from deap_transfer.search.variation import Breeder
 from deap_transfer.trees.randomness import seeded
 
 Row = dict[str, Any]
 
 
-class Setup(NamedTuple):
+@dataclass(frozen=True)
+class Setup:
     """The arguments of `train` and `retrain` that are not `Settings`."""
 
     seed: int
@@ -51,6 +52,9 @@ class Setup(NamedTuple):
     workers: int | None
     fraction: float | None = None
 
+    def __post_init__(self) -> None:
+        require_count("the seed", self.seed, least=0)
+
 
 class Trainer:
     """A run, with the operators that `evolve` calls. `retrain` overrides some."""
@@ -58,7 +62,6 @@ class Trainer:
     clone = staticmethod(lambda elite: elite)  # the archive has its own copy of each generation
 
     def __init__(self, problem: Problem, settings: Settings, setup: Setup) -> None:
-        require_count("the seed", setup.seed, least=0)
         if problem.negated is None and any(facts_of(each).maximised for each in setup.sources):
             raise InputError(
                 "the source run maximised its fitness; say whether this one does too, "
@@ -168,7 +171,9 @@ class Trainer:
 
     def stop(self) -> Stop | None:
         """Return the `Settings`' reason to end the search early, if there is one."""
-        return self.settings.stop(self.logbook.select("best"), bool(self.problem.negated))
+        return reason_to_stop(
+            self.settings, self.logbook.select("best"), bool(self.problem.negated)
+        )
 
     def is_over(self) -> bool:
         return len(self.logbook) == self.settings.generations or self.stop() is not None
@@ -203,8 +208,7 @@ class Trainer:
 
     def state(self, lean: bool) -> State:
         archive = copy.copy(self.archive)
-        if lean:
-            archive._generations = archive._generations[-1:]
+        archive._keep_last(1 if lean else None)
         return State(
             recipe=self.recipe(),
             probe=self.probe,
@@ -231,8 +235,8 @@ class Trainer:
     def restore(self, state: State) -> None:
         """Take over a saved state."""
         pset, self.archive = self.problem.pset, Archive.from_data(state.archive)
-        self.archive.keep = keep = self.settings.keep
-        del self.archive._generations[: -keep if keep else 0]
+        self.archive.keep = self.settings.keep
+        self.archive._keep_last(self.settings.keep)
         if self.archive.weights == (-1.0,):  # version 1 stored costs, even of a maximised problem
             self.container = Individual
         self.champions = Archive.from_data(state.champions).population(self.container, pset)

@@ -41,8 +41,9 @@ def train(
     settings, **changes
         The `Settings`, and changes to them such as ``generations=10``.
     seed
-        Decides the whole run. The state of the global `random` is left as it was, so runs in
-        several threads take turns. Runs with one seed see the same samples, whatever they transfer.
+        Decides the whole run, unless your own code draws from ``numpy.random``: seed that yourself.
+        The state of the global `random` is left as it was, so runs in several threads take turns.
+        Runs with one seed see the same samples, whatever they transfer.
     transfer, fraction
         A transfer method such as ``PPT(archive)``, and the share of generation 0 that it makes.
     rename

@@ -119,7 +119,7 @@ class FixedRun(StudyRun):
             # A user's loop may lose its best individual on the way.
             whole_run = isinstance(problem, Algorithm) and not problem.noisy
             tree = target.bind_record(sources[0].best(1, None if whole_run else -1)[0])
-            if lost := sorted({name for part in target.parts for name in part.lost}):
+            if lost := target._all_lost():
                 warn(f"the old solution cannot be tested: the target lacks {', '.join(lost)}")
             else:
                 policy, [cost] = text_of(tree), costs_on_test(problem, [tree])

@@ -19,6 +19,7 @@ from deap_transfer.trees.symbols import Symbol, Tree, Vocabulary, symbol_of, typ
 from deap_transfer.trees.walk import fold
 
 Node = Any  # a gp.Primitive or a gp.Terminal
+Trees = Sequence[gp.PrimitiveTree]
 PrimitiveSets: TypeAlias = gp.PrimitiveSetTyped | Sequence[gp.PrimitiveSetTyped]
 
 

@@ -158,6 +158,12 @@ def test_a_population_comes_back_as_it_was_with_no_random_draw(pset):
     assert random.getstate() == state
 
 
+def test_rebuilt_trees_share_no_constant(pset):
+    one, other = archive_of(pset, "neg(0.5)", "neg(0.5)").population(Minimised, pset)
+    one[1].value = 9.0
+    assert texts([one, other]) == ["neg(9.0)", "neg(0.5)"]
+
+
 def test_a_loaded_or_unpickled_archive_goes_on_recording(pset):
     unbroken = random_archive(pset)
     copies = [dt.Archive.from_data(unbroken.to_data()), pickle.loads(pickle.dumps(unbroken))]

@@ -117,6 +117,8 @@ def test_the_stored_sample_opens_as_a_library_and_as_an_archive():
     assert library.size == 500
     assert list(map(str, archive.best(4))) == ["y", "x", "neg(y)", "neg(x)"]
     assert not archive.is_run
+    assert not archive.whole_run().is_run
+    assert listing(dt.Library.from_data(archive.to_data())) == listing(library)
 
 
 def test_saving_and_pickling_lose_nothing(tmp_path):

@@ -111,6 +111,11 @@ def test_a_feature_may_become_an_expression(pset, make):
     assert len({id(node) for node in seed if node.name == "erc"}) == 5
 
 
+def test_an_ephemeral_may_become_a_variable(pset):
+    method = dt.FullTree(archive_of(pset, "mul(y, 0.5)"))
+    assert handed_over(method, pset, rename={"erc": "x"}) == ["mul(y, x)"]
+
+
 def test_an_expression_counts_towards_the_height_and_has_a_type():
     method = dt.FullTree(archive_of(typed(), "add(add(x, y), y)", "add(add(y, y), x)"))
     options = {"rename": {"x": "y + 1"}, "max_height": 2}
@@ -148,8 +153,9 @@ def test_a_key_ranks_and_is_stored(pset):
         each.update(per_case(pset))
     each.key = total
     each.update(per_case(pset))
-    with pytest.raises(dt.InputError, match="key must return one number"):
-        dt.Archive.from_population(per_case(pset)[:2], pset, key=lambda each: each.fitness.values)
+    for key in (lambda each: each.fitness.values, lambda each: None):
+        with pytest.raises(dt.InputError, match="key must return one number"):
+            dt.Archive.from_population(per_case(pset)[:2], pset, key=key)
 
 
 def test_the_whole_run_holds_a_tree_that_was_lost(pset):

@@ -101,6 +101,14 @@ def test_costs_are_those_of_deap_row_by_row(pset, monkeypatch):
     assert costs == pytest.approx([plain_error(tree, pset) for tree in trees])
 
 
+@pytest.mark.parametrize("function", [max, min])
+def test_max_and_min_treat_nan_as_pythons_do(function):
+    pset, table = untyped((function, 2)), np.array([[1.0, 1e200], [0.0, 0.0], [3.0, 1e200]])
+    problem, nan = dt.Problem.from_data(pset, table, table[:, 0]), "ARG1 * ARG1 - ARG1 * ARG1"
+    texts = [f"{function.__name__}({pair})" for pair in (f"ARG0, {nan}", f"{nan}, ARG0")]
+    assert [cost(problem, dt.parse(text, pset)) for text in texts] == [0, np.inf]
+
+
 def test_a_shared_subtree_is_worked_out_once_on_whole_columns():
     calls = []
     pset = untyped()

@@ -157,3 +157,17 @@ def test_a_set_with_no_functions_gives_its_best_terminal(learn):
     pset = gp.PrimitiveSet("leaves", 2)
     problem = dt.Problem.from_evaluator(pset, lambda tree: (gp.compile(tree, pset)(5, 3),))
     assert str(learn(problem).best) == "ARG1"
+
+
+def test_a_result_is_a_source_and_its_archive_keeps_no_key_of_ours():
+    old = dt.retrain(exact(), budget=500, max_height=2)
+    assert old.archive.key is None  # `does_transfer_help` would call it on the user's individuals
+    of_result, of_archive = (dt.retrain(exact(), each, budget=500) for each in (old, old.archive))
+    assert outcome(of_result) == outcome(of_archive)
+    assert str(of_result.old) == str(old.best)
+
+
+def test_a_saved_ppt_has_no_old_tree_to_gain_over(tmp_path):
+    dt.PPT(archive_of(PSET, "add(x, x)", "x")).save(tmp_path / "ppt.json")
+    result = dt.retrain(exact(), dt.PPT.load(tmp_path / "ppt.json"), budget=500)
+    assert (result.old, result.gain) == (None, None)

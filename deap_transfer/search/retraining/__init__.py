@@ -42,8 +42,8 @@ def retrain(
     problem
         The new problem. `Problem.from_evaluator` and `Problem.from_data` make one.
     source
-        The `Archive` of an earlier run, a transfer method, `Expressions`, a list of any of these,
-        or None to start from random trees.
+        The `Archive` or `Result` of an earlier run, a transfer method, `Expressions`, a list of any
+        of these, or None to start from random trees.
     budget
         The most evaluations (trees x samples) to spend, everything but the test included.
     max_height, max_size, goal, stall, keep

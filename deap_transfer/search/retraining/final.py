@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from deap_transfer.archive import Archive
-from deap_transfer.errors import InputError, require_count
+from deap_transfer.errors import InputError
 from deap_transfer.search.checkpoint import State
 from deap_transfer.search.individuals import cost_of, digest, set_costs
 from deap_transfer.search.problem import CaseCosts, Problem, Stream, sample_stream
 from deap_transfer.search.result import Gain, Result
 from deap_transfer.search.retraining import sources, statistics
-from deap_transfer.search.retraining.halving import Round, summable
+from deap_transfer.search.retraining.halving import Round
 from deap_transfer.search.retraining.loop import BudgetedSearch
-from deap_transfer.search.settings import MAX_HEIGHT, Settings, Stop
+from deap_transfer.search.scoring import summable
+from deap_transfer.search.settings import MAX_HEIGHT, Settings, Stop, reason_to_stop, within_limits
 from deap_transfer.search.trainer import Setup
 
 # By how many standard errors a new tree must beat the old one. A leader on noisy costs has met
@@ -31,7 +32,6 @@ class Retrainer(BudgetedSearch):
     """The search, and the choice of its result."""
 
     def __init__(self, problem: Problem, settings: Settings, setup: Setup, budget: int) -> None:
-        require_count("the seed", setup.seed, least=0)
         self.whole = problem  # `self.problem` may leave out validation data
         self.validate: CaseCosts | None = None
         if problem.hold_out is not None and not problem.noisy:
@@ -81,7 +81,7 @@ class Retrainer(BudgetedSearch):
         limits = self.settings
         if limits.max_height == Settings.max_height:  # DEAP's own runs grow far taller trees
             limits = dataclasses.replace(limits, max_height=MAX_HEIGHT)
-        rival = old if self.old is not None and limits.allows(self.old) else None
+        rival = old if self.old is not None and within_limits(self.old, limits) else None
         with np.errstate(invalid="ignore"):
             row = statistics.choose(costs, list(map(len, trees)), rival, margin)
             if self.old is not None:
@@ -148,6 +148,7 @@ class Retrainer(BudgetedSearch):
         cost = self.score.known.get(digest(winner), cost_of(leader))
         set_costs([best], [cost])
         self.archive.finish([best, *_without(winner, self.population)][: len(self.population)])
+        self.archive.key = None  # It reads an attribute that only this run's trees have.
         self.logbook[-1].update(evaluations=self.score.evaluations, best=cost)
         champions = [*map(self.finished, self.champions[:-1]), best]
         result = self.result_of(champions, stopped)
@@ -171,7 +172,7 @@ class Retrainer(BudgetedSearch):
 
     def stop(self) -> Stop | None:
         searched = self.logbook.select("best")[: len(self.logbook) - self.had_final]
-        return self.settings.stop(searched, bool(self.problem.negated))
+        return reason_to_stop(self.settings, searched, bool(self.problem.negated))
 
     def state(self, lean: bool) -> State:
         state = super().state(lean)
@@ -194,9 +195,8 @@ class Retrainer(BudgetedSearch):
         if not self.chooses:
             self.reserve = self.schedule.reserve
         if memory.get("old"):
-            self.old = Archive.from_data(memory["old"]).population(
-                self.container, self.problem.pset
-            )[0]
+            old = Archive.from_data(memory["old"])
+            self.old = old.population(self.container, self.problem.pset)[0]
         try:
             self.gain = Gain(*map(float, memory["gain"])) if memory.get("gain") else None
         except (TypeError, ValueError):

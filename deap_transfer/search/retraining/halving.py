@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-Sampler = Callable[[np.ndarray, int, int], np.ndarray]  # (entrants, samples, round) -> costs
+from deap_transfer.search.scoring import summable
 
-_AS_GOOD_AS_INFINITE = 1e300  # sums of larger costs could overflow
+Sampler = Callable[[np.ndarray, int, int], np.ndarray]  # (entrants, samples, round) -> costs
 
 
 class Round(NamedTuple):
@@ -45,8 +45,3 @@ def race(sample: Sampler, rounds: Sequence[Round], references: int = 0) -> np.nd
         costs[running, seen : seen + samples] = summable(sample(running, samples, number))
         seen += samples
     return costs
-
-
-def summable(costs: np.ndarray) -> np.ndarray:
-    """Return the costs with infinity in place of NaN and of penalties such as the largest float."""
-    return np.where(costs < _AS_GOOD_AS_INFINITE, costs, np.inf)

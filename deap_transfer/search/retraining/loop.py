@@ -16,9 +16,10 @@ from deap_transfer.search.checkpoint import State
 from deap_transfer.search.individuals import Individual, cost_of, set_costs
 from deap_transfer.search.problem import Problem, Stream, Trees, sample_stream
 from deap_transfer.search.retraining import sources, statistics
-from deap_transfer.search.retraining.halving import Round, price, race, summable
+from deap_transfer.search.retraining.halving import Round, price, race
 from deap_transfer.search.retraining.novelty import Novelty
 from deap_transfer.search.retraining.schedule import MIN_BUDGET, make_schedule
+from deap_transfer.search.scoring import summable
 from deap_transfer.search.settings import Settings
 from deap_transfer.search.trainer import Setup, Trainer
 

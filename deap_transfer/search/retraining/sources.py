@@ -16,11 +16,12 @@ from deap_transfer.methods import Expressions, Method
 from deap_transfer.methods.base import archives_of, facts_of, in_turns, require_method
 from deap_transfer.methods.seeds import seeds_from
 from deap_transfer.search.problem import Problem
+from deap_transfer.search.result import Result
 from deap_transfer.trees.grammar import Grammar
 from deap_transfer.trees.randomness import seeded
 from deap_transfer.trees.symbols import COMPILABLE_HEIGHT
 
-Sources = Archive | Method | Sequence[Archive | Method]
+Sources = Archive | Result | Method | Sequence[Archive | Result | Method]
 
 _TREES_READ_PER_SEED = 2.5  # most of an archive's good trees behave alike
 
@@ -29,12 +30,13 @@ def listed(source: Sources | None) -> list[Any]:
     """Check the sources, and return them as a list."""
     if source is None:
         return []
-    sources = list(source) if isinstance(source, Sequence) else [source]
+    given = source if isinstance(source, Sequence) else [source]
+    sources = [each.archive if isinstance(each, Result) else each for each in given]
     for each in sources:
         if not isinstance(each, Archive) and not callable(each):
             raise InputError(
-                "a source is an Archive, a transfer method or Expressions, or a list of them; "
-                "read a file with Archive.load"
+                "a source is an Archive, a Result, a transfer method or Expressions, or a list of "
+                "them; read a file with Archive.load"
             )
     return [archives_of(s)[0] if isinstance(s, Archive) else require_method(s) for s in sources]
 
@@ -45,7 +47,8 @@ def seeds(sources: Sequence[Any], target: Target, wanted: int) -> list[gp.Primit
     groups = [[a for a in archives if a.is_run], *([a] for a in archives if not a.is_run)]
     methods = [each for each in sources if not isinstance(each, Archive)]
     count = round(_TREES_READ_PER_SEED * wanted)
-    read = [list(target.bind_records(_by_rank(group), count)) for group in groups]
+    with target._sharing_constants():  # no operator of a run alters a node
+        read = [list(target.bind_records(_by_rank(group), count)) for group in groups]
     return in_turns([*read, *(list(seeds_from(each, target, wanted)) for each in methods)])
 
 
