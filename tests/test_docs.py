@@ -49,6 +49,13 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors_of(target), link
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_files_that_a_page_names_exist(page):
+    package = ROOT / "deap_transfer"
+    for name in re.findall(r"[` ]((?:\w+/)+\w+\.(?:py|toml|ipynb))\b", page.read_text("utf-8")):
+        assert (ROOT / name).exists() or any(package.rglob(name)), name
+
+
 def test_the_papers_page_gives_what_the_stored_runs_do():
     results = Results.load(ROOT / "studies/paper-part.json.gz")
     page = (ROOT / "docs/paper.md").read_text("utf-8")
