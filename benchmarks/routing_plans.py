@@ -1,18 +1,24 @@
 """Plans against the fixed plan and against `train`, and what each part of a plan adds.
 
-python benchmarks/routing_plans.py helsinki.csv   # runs what is missing, then prints the tables
-python benchmarks/routing_plans.py                # prints the tables of the saved results
+python benchmarks/routing_plans.py                      # prints the tables of the saved results
+python benchmarks/routing_plans.py helsinki.csv         # first runs what is missing
+python benchmarks/routing_plans.py helsinki.csv plans   # only this part; or `trained`
+python benchmarks/routing_plans.py --time egl-e4-A egl-g1-A   # times `ucarp plan` on one thread
 
 Every cost is a mean over the test days. Results are appended to results/plans.csv.
 """
 
 from __future__ import annotations
 
+import argparse
+import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -41,9 +47,10 @@ def timed(work: Callable[[], object]) -> tuple:
 
 def tested(instance: ucarp.Instance, policies: dict[str, tuple]) -> Rows:
     """`policies` maps a name to a policy and the CPU time that it took."""
-    days = ucarp.held_out_samples(instance)
+    days, last = ucarp.held_out_samples(instance), None
     for name, (policy, seconds) in policies.items():
-        found = outcomes_of(instance, [policy], days, threads=1)
+        if policy != last:
+            found, last = outcomes_of(instance, [policy], days, threads=1), policy
         yield instance.demand_sd, name, found.cost.mean(), found.makespan.mean(), seconds
 
 
@@ -68,6 +75,10 @@ def plans(network: ucarp.Instance, seed: int) -> Rows:
             "plan": (planner.best, spent),
         }
         yield from tested(instance, policies)
+    certain = network.with_uncertainty(demand_sd=0, cost_sd=0)
+    solutions = [*statics, *(planner.best for planner in planners)]
+    least = ucarp.evaluate(certain, solutions, certain.sample(1, 0), threads=1).min()
+    yield from ((sd, "static", least, np.nan, np.nan) for sd in SDS)
     yield from with_a_vehicle_less(network, planners[0].best, seed)
     yield from on_bad_days(network, fixed[0], planners[0].best, seed)
 
@@ -75,10 +86,12 @@ def plans(network: ucarp.Instance, seed: int) -> Rows:
 def with_a_vehicle_less(network: ucarp.Instance, old: ucarp.Plan, seed: int) -> Rows:
     smaller = replace(network, vehicles=network.vehicles - 1)
     options = {"seed": seed, "effort": REPLANNING_EFFORT, "threads": 1}
+    replanned, seconds = timed(lambda: ucarp.plan(smaller, source=old, **options))
     policies = {
         "mended": (old, np.nan),
         "from scratch": timed(lambda: ucarp.plan(smaller, **options)),
-        "from the old plan": timed(lambda: ucarp.plan(smaller, source=old, **options)),
+        "from the old plan": (replanned, seconds),
+        "from the old routes, look-ahead": (replace(replanned, tree=LOOK_AHEAD), np.nan),
     }
     return tested(smaller, policies)
 
@@ -117,18 +130,29 @@ def trained(network: ucarp.Instance, seed: int) -> Rows:
         yield from tested(instance, {"train": (result.best, seconds)})
 
 
-def run_missing(helsinki: str) -> None:
+PARTS = {"plans": plans, "trained": trained}
+
+
+def time_the_command(network: str) -> None:
+    """Print the CPU time of the whole command on one thread, which two cores can only shorten."""
+    command = [sys.executable, "-m", "deap_transfer", "ucarp", "plan", network, "--threads", "1"]
+    with TemporaryDirectory() as folder:
+        before = sum(os.times()[2:4])
+        subprocess.run([*command, "--out", folder], check=True)
+        print(f"{network}: {sum(os.times()[2:4]) - before:.0f} CPU seconds\n", flush=True)
+
+
+def run_missing(helsinki: str, parts: list[str]) -> None:
     networks = {name: ucarp.load_instance(name) for name in NETWORKS[:-1]}
     networks["Helsinki"] = ucarp.load_instance(helsinki, depot=3232054224, capacity=600, vehicles=5)
     if not RESULTS.exists():
         pd.DataFrame(columns=COLUMNS).to_csv(RESULTS, index=False)
     done = set(pd.read_csv(RESULTS)[COLUMNS[:3]].itertuples(index=False, name=None))
-    ucarp.plan("town", effort=0.01)  # so that no compiling is timed
     for seed in SEEDS:
-        for part in (plans, trained):
+        for part in parts:
             for name, network in networks.items():
-                if (key := (part.__name__, name, seed)) not in done:
-                    rows = pd.DataFrame([(*key, *row) for row in part(network, seed)])
+                if (key := (part, name, seed)) not in done:
+                    rows = pd.DataFrame([(*key, *row) for row in PARTS[part](network, seed)])
                     rows.to_csv(RESULTS, mode="a", header=False, index=False, float_format="%.6g")
                     print(*key, file=sys.stderr)
 
@@ -139,6 +163,7 @@ def print_tables() -> None:
         cost, makespan, seconds = (
             rows.pivot_table(measure, "policy", "network", sort=False) for measure in COLUMNS[-3:]
         )
+        cost.loc["static"] = rows[rows.policy == "static"].groupby("network").cost.min()
         base = cost.copy()
         for policy in cost.index:
             base.loc[policy] = cost.loc[
@@ -159,11 +184,21 @@ def print_tables() -> None:
         }
         for title, table in tables.items():
             print(f"\ndemand_sd {sd}: {title}\n{table.round(2).to_string()}")
-        least = 100 * (1 - each_seed["plan"] / each_seed["fixed"]).min()
-        print(f"\nThe least that any seed's plan saved: {least:.2f}%")
+        saved = 100 * (1 - each_seed["plan"] / each_seed["fixed"]).unstack("network")
+        print(f"\n% saved by each seed's plan\n{saved.assign(mean=saved.mean(axis=1)).round(2)}")
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        run_missing(sys.argv[1])
-    print_tables()
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("helsinki", nargs="?")
+    parser.add_argument("part", nargs="?", choices=PARTS)
+    parser.add_argument("--time", nargs="+", default=[], metavar="NETWORK")
+    arguments = parser.parse_args()
+    if arguments.helsinki or arguments.time:
+        ucarp.plan("town", effort=0.01)  # so that no compiling is timed
+    for each in arguments.time:
+        time_the_command(each)
+    if arguments.helsinki:
+        run_missing(arguments.helsinki, [arguments.part] if arguments.part else list(PARTS))
+    if not arguments.time:
+        print_tables()

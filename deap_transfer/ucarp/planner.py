@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,35 +14,39 @@ from deap_transfer.errors import InputError, require_count
 from deap_transfer.io.files import StrPath
 from deap_transfer.kernel import arithmetic_set
 from deap_transfer.methods import Expressions
-from deap_transfer.search.problem import Problem, Stream, Trees, sample_stream
+from deap_transfer.search.problem import Problem, Trees
 from deap_transfer.search.result import Result
 from deap_transfer.search.retraining import retrain
 from deap_transfer.search.retraining.schedule import MIN_BUDGET
 from deap_transfer.ucarp.formats.loading import load_instance
 from deap_transfer.ucarp.model.checks import checked_samples
 from deap_transfer.ucarp.model.instance import Instance, require_positive
-from deap_transfer.ucarp.model.objective import Objective, Outcomes
+from deap_transfer.ucarp.model.objective import Objective
 from deap_transfer.ucarp.model.samples import Samples
-from deap_transfer.ucarp.planning.annealing import anneal
 from deap_transfer.ucarp.planning.fixed import LOADINGS, Brief
 from deap_transfer.ucarp.planning.following import stretched
-from deap_transfer.ucarp.planning.policy import Plan, stops_of, tree_outcomes
-from deap_transfer.ucarp.planning.schedule import Shift, new_schedule, routes_of
+from deap_transfer.ucarp.planning.passes import annealed_routes
+from deap_transfer.ucarp.planning.policy import Plan, fits, start_of, stops_of, tree_outcomes
+from deap_transfer.ucarp.planning.schedule import Shift
 from deap_transfer.ucarp.planning.terminals import FOLLOW, LOOK_AHEAD, TERMINALS
 from deap_transfer.ucarp.simulation.evaluation import outcomes_of
 from deap_transfer.ucarp.training import problem, split_days
 
 MAX_EFFORT = 100
-# What an effort of 1 buys: PyVRP's iterations for each loading, annealing for each pair of tasks
-# and pass, and simulated days for the policy without a plan and for the tree.
-_ITERATIONS, _ANNEALING, _UNPLANNED_BUDGET, _TREE_BUDGET = 600, 600, 4_000, 3_000
-_MANY_TASKS = 250  # beyond which annealing grows only linearly
-_HEATS = (0.2, 0.2, 0.2, 0.2, 0.15, 0.15, 0.1, 0.1)  # at which each pass begins
-_FRESH_STARTS = 3  # passes that begin with a fixed plan each; the others begin with the best so far
-# Of the unplanned policy's makespan. A longer training would shorten that a little.
-_MAKESPAN_SHARE = 0.92
-_LOOSENINGS = (1.1, 1.25, 1.5)
-_SPREAD = 0.08  # of a route's length from day to day, as a share of the shift
+# What an effort of 1 buys: PyVRP's iterations for each loading, passes of annealing, policies
+# without a plan, and simulated days for each of those and for the tree.
+_ITERATIONS, _PASSES, _UNPLANNED, _UNPLANNED_BUDGET, _TREE_BUDGET = 600, 16, 3, 4_000, 2_400
+_FEWEST_PASSES = 4
+# A day takes longer with more tasks than this, and its cost varies less, so fewer are simulated.
+# So they are with less effort.
+_MANY_TASKS, _LEAST_SHARE_OF_DAYS = 75, 0.25
+_STARTS = 3  # fixed plans that passes begin with
+# Of the unplanned policies' least makespan, which is about that of a fully trained policy.
+_MAKESPAN_SHARE = 0.94
+_LIMITS = (0.8, 1.4)  # within which a route's limit is adjusted, as shares of that makespan
+_LOOSENINGS = (0.9, 1.1, 1.25)
+_SPREAD = 0.05  # of a route's length from day to day, as a share of the shift
+_TIE_BREAK = 0.1  # the weight of the makespan among plans that keep within it
 _BALANCING_PRICE, _MAKESPAN_PRICE = 1.5, 20.0
 _MAKESPAN_WEIGHT = 0.3  # in a tree's fitness, which is per day and so cannot limit a mean
 _TREE_LIMITS: dict[str, Any] = {"max_height": 5, "keep": 1}
@@ -53,11 +58,6 @@ _VARIANTS = (
 )
 
 
-class _Tried(NamedTuple):
-    score: float
-    plan: Plan
-
-
 class Planner:
     """The stages of `plan`. Each is worked out when it is first asked for."""
 
@@ -66,10 +66,13 @@ class Planner:
         if not isinstance(source, Plan | None):
             raise InputError("the source must be a plan; read a saved one with Plan.load")
         self.brief, self.source, self.effort = brief, source, effort
-        self.old = source if source and source.fits(brief.instance) else None
-        self.steps = len(LOADINGS) * (self.old is None) + len(_HEATS) + 2
+        self.old = source if source and fits(source, brief.instance) else None
+        self._passes = max(_FEWEST_PASSES, round(_PASSES * math.sqrt(effort)))
+        self.steps = len(LOADINGS) * (self.old is None) + self._passes + 2
         self.report: Callable[[str], object] = lambda status: None  # is called after each step
-        self.balances = brief.goal.shift is None
+        share = min(_MANY_TASKS / brief.instance.n_tasks, 1.0) * math.sqrt(min(effort, 1.0))
+        self._share_of_days = max(share, _LEAST_SHARE_OF_DAYS)
+        self._scores: dict[Plan, float] = {}
 
     @cached_property
     def fixed_plans(self) -> list[Plan]:
@@ -81,8 +84,8 @@ class Planner:
         return sorted(plans, key=self.brief.cost)
 
     @cached_property
-    def unplanned(self) -> str:
-        """A policy without a plan, from a short run of `retrain`."""
+    def unplanned(self) -> list[str]:
+        """Policies without a plan, each from a short run of `retrain`."""
         brief, goal = self.brief, self.brief.goal
         aims: Any = {"objective": goal.name, "shift": goal.shift}
         aims |= {"overtime_price": goal.overtime_price, "threads": brief.threads}
@@ -91,66 +94,74 @@ class Planner:
             aims["days"] = brief.recorded[np.resize(np.arange(count), count + max(1, count // 4))]
         routing = replace(problem(brief.instance, brief.size, **aims), test_costs=None)
         budget = max(MIN_BUDGET, self._scaled(_UNPLANNED_BUDGET))
-        best = retrain(routing, budget=budget, seed=brief.seed, keep=1).best
-        self.report("policy without a plan")
-        return str(best)
+        first = _UNPLANNED * brief.seed
+        seeds = range(first, first + math.ceil(_UNPLANNED * min(self.effort, 1)))
+        runs = [retrain(routing, budget=budget, seed=seed, keep=1) for seed in seeds]
+        self.report("policies without a plan")
+        return [str(run.best) for run in runs]
 
     @cached_property
-    def longest_makespan(self) -> float:
+    def _longest_makespan(self) -> float:
         """The mean makespan to stay within. By cost alone, one vehicle would do all the work."""
         brief = self.brief
         if brief.goal != Objective() or brief.size == 1:
             return np.inf
         days, threads = brief.trial_days, brief.threads
         found = outcomes_of(brief.instance, self.unplanned, days, brief.size, threads=threads)
-        return _MAKESPAN_SHARE * found.makespan.mean().item()
+        return _MAKESPAN_SHARE * found.makespan.mean(axis=1).min().item()
 
-    def score(self, outcomes: Outcomes) -> float:
-        """Return the objective's mean, with a price on too long a makespan."""
-        excess = max(outcomes.makespan.mean() - self.longest_makespan, 0.0)
-        return (self.brief.goal.of(outcomes).mean() + self.brief.size * excess).item()
+    def _try(self, plan: Plan) -> tuple[float, float]:
+        """Score a plan on the trial days. Return the objective's mean and the makespan's."""
+        outcomes, longest = self.brief.trial(plan, self._share_of_days), self._longest_makespan
+        cost, makespan = self.brief.goal.of(outcomes).mean().item(), outcomes.makespan.mean().item()
+        price = self.brief.size * max(makespan - longest, 0.0) + _TIE_BREAK * makespan
+        self._scores[plan] = cost + (price if longest < np.inf else 0.0)
+        return cost, makespan
+
+    def _ranked(self, plans: list[Plan]) -> list[Plan]:
+        for plan in plans:
+            if plan not in self._scores:
+                self._try(plan)
+        return sorted(dict.fromkeys(plans), key=self._scores.__getitem__)
 
     @cached_property
     def annealed(self) -> Plan:
-        """The best routes of several passes, judged with the tree that the search begins with."""
-        brief, tables = self.brief, self.brief.tables
-        n_tasks = brief.instance.n_tasks
-        starts = [self.old] if self.old else self.fixed_plans[:_FRESH_STARTS]
-        effort = self._scaled(_ANNEALING * n_tasks * min(n_tasks, _MANY_TASKS))
-        limit = brief.goal.shift or self.longest_makespan
-        tried: list[_Tried] = []
-        for number, heat in enumerate(_HEATS):
-            begin = starts[number] if number < len(starts) else min(tried, key=_by_score).plan
-            old = begin.start(brief.instance, brief.size).schedule
-            if brief.goal.name == "makespan":
-                limit = (old.vehicles["ahead"].max() + old.vehicles["ahead"].mean()) / 2
-            schedule = new_schedule(tables, routes_of(old), self._shift(limit))
-            rng = sample_stream(Stream.SCREENING, brief.seed, number)
-            anneal(tables, schedule, effort, heat, rng)
-            stops = stops_of(brief.instance, tables, routes_of(schedule))
-            found = Plan(stops, self._first_tree, None, schedule.shift, self.balances)
-            outcomes = brief.trial(found)
-            tried.append(_Tried(self.score(outcomes), found))
-            if 0 < self.longest_makespan < np.inf:
-                limit *= np.clip(self.longest_makespan / outcomes.makespan.mean(), 0.85, 1.1)
-            self.report(f"annealing, cost {outcomes.cost.mean():.7g}")
-        return self._loosened(min(tried, key=_by_score).plan)
+        """The best routes of many passes, judged with the tree that the search begins with.
 
-    def _loosened(self, plan: Plan) -> Plan:
-        """If the makespan has room to spare, let the tree use it."""
-        factors = _LOOSENINGS if self.longest_makespan < np.inf else ()
-        looser = [replace(plan, shift=stretched(plan.shift, factor)) for factor in factors]
-        return self._best_of([plan, *looser])
-
-    def _best_of(self, plans: list[Plan]) -> Plan:
-        return min(dict.fromkeys(plans), key=lambda each: self.score(self.brief.trial(each)))
+        The first half of the passes begin afresh, and the rest with the best so far.
+        """
+        brief, goal, longest = self.brief, self.brief.goal, self._longest_makespan
+        starts = [self.old] if self.old else self.fixed_plans[:_STARTS]
+        effort, limit = self.effort * _PASSES / self._passes, goal.shift or longest
+        tried: list[Plan] = []
+        for number in range(self._passes):
+            is_early = 2 * number < self._passes
+            begin = starts[number % len(starts)] if is_early else self._ranked(tried)[0]
+            start = start_of(begin, brief.instance, brief.size)
+            if goal.name == "makespan":
+                lengths = start.schedule.vehicles["ahead"]
+                limit = (lengths.max() + lengths.mean()) / 2
+            afresh = is_early and (number > 0 or not self.old)
+            shift = self._shift(limit)
+            routes = annealed_routes(brief, start, shift, number, effort, afresh)
+            stops = stops_of(brief.instance, brief.tables, routes)
+            tried.append(Plan(stops, self._first_tree, None, shift, goal.shift is None))
+            cost, makespan = self._try(tried[-1])
+            if 0 < longest < np.inf:
+                limit *= np.clip(longest / makespan, 0.85, 1.1)
+                limit = np.clip(limit, *np.multiply(_LIMITS, longest))
+            self.report(f"annealing, {goal.title} {cost:.7g}")
+        # If the makespan has room to spare, let the tree use it.
+        for each in self._ranked(tried)[: math.ceil(self._passes / 8)] if longest < np.inf else []:
+            tried += [replace(each, shift=stretched(each.shift, by)) for by in _LOOSENINGS]
+        return self._ranked(tried)[0]
 
     @cached_property
     def evolution(self) -> Result:
         """The run of `retrain` that looks for a better tree."""
         brief, goal = self.brief, self.brief.goal
-        start = self.annealed.start(brief.instance, brief.size)
-        weight = _MAKESPAN_WEIGHT if self.longest_makespan < np.inf else 0.0
+        start = start_of(self.annealed, brief.instance, brief.size)
+        weight = _MAKESPAN_WEIGHT if self._longest_makespan < np.inf else 0.0
 
         def costs(trees: Trees, rng: np.random.Generator, count: int) -> np.ndarray:
             if brief.recorded is None:
@@ -162,7 +173,7 @@ class Planner:
 
         seeds = Expressions(dict.fromkeys([self._first_tree, LOOK_AHEAD, *_VARIANTS, FOLLOW]))
         following = Problem(arithmetic_set("policy", list(TERMINALS)), costs)
-        budget = max(MIN_BUDGET, self._scaled(_TREE_BUDGET))
+        budget = max(MIN_BUDGET, self._scaled(_TREE_BUDGET * self._share_of_days))
         result = retrain(following, seeds, budget=budget, seed=brief.seed, **_TREE_LIMITS)
         self.report("tree")
         return result
@@ -171,7 +182,7 @@ class Planner:
     def best(self) -> Plan:
         """The evolved plan, unless the trial days favour a simpler one."""
         plans = [self.annealed, replace(self.annealed, tree=str(self.evolution.best))]
-        return self._best_of(plans if self.old else [*plans, self.fixed_plans[0]])
+        return self._ranked(plans if self.old else [*plans, self.fixed_plans[0]])[0]
 
     @property
     def _first_tree(self) -> str:
@@ -185,7 +196,7 @@ class Planner:
         price = price if goal.shift is None else goal.overtime_price or 1.0
         return Shift(float(limit), _SPREAD * float(limit), float(price))
 
-    def _scaled(self, amount: int) -> int:
+    def _scaled(self, amount: float) -> int:
         """Return so much of some work as the effort allows."""
         return max(1, round(amount * self.effort))
 
@@ -194,10 +205,6 @@ def _require_effort(effort: float) -> None:
     require_positive("the effort", effort)
     if effort > MAX_EFFORT:
         raise InputError(f"the effort must be at most {MAX_EFFORT}, not {effort:g}")
-
-
-def _by_score(tried: _Tried) -> float:
-    return tried.score
 
 
 def brief_for(

@@ -14,10 +14,12 @@ from hypothesis import strategies as st
 
 from deap_transfer import InputError, ucarp
 from deap_transfer.trees.randomness import seeded
-from deap_transfer.ucarp.planning.policy import Stop
-from deap_transfer.ucarp.planning.schedule import Shift
+from deap_transfer.ucarp.planning.annealing import anneal
+from deap_transfer.ucarp.planning.policy import Stop, start_of
+from deap_transfer.ucarp.planning.schedule import Shift, new_schedule, routes_of
 from deap_transfer.ucarp.planning.sheet import rows_of
 from deap_transfer.ucarp.planning.terminals import FOLLOW, LANGUAGE, LOOK_AHEAD
+from deap_transfer.ucarp.planning.values import tables_of
 from tests.ucarp.making import random_instance
 from tests.ucarp.test_dispatcher import drive
 
@@ -110,7 +112,21 @@ def test_the_expected_cost_is_the_mean_of_simulated_days(sd):
     tasks = [town.edge(edge)[:2] for edge in np.flatnonzero(town.required)]
     plan = by_hand(tasks[::2], tasks[1::2])
     simulated = ucarp.evaluate(town, plan, town.sample(3000, 0), 2).mean()
-    assert plan.start(town, 2).schedule.vehicles["ahead"].sum() == pytest.approx(simulated, 0.005)
+    expected = start_of(plan, town, 2).schedule.vehicles["ahead"].sum()
+    assert expected == pytest.approx(simulated, 0.005)
+
+
+@pytest.mark.parametrize("overload", [Shift(), Shift(9.0, 1.0, 2.0)], ids=["routes", "trips"])
+def test_annealing_finds_the_only_way_round_one_way_loops(overload):
+    # Each loop is one load, and is driven just once only if its streets are served in order.
+    loops = [pairwise([0, *range(first, first + 7), 0]) for first in (1, 8, 15)]
+    edges = [ucarp.Edge(a, b, 1, 1, one_way=True) for loop in loops for a, b in loop]
+    instance = ucarp.Instance.from_edges(edges, depot=0, capacity=8.5, vehicles=3)
+    tables, rng = tables_of(instance, instance.demand, np.zeros(24)), np.random.default_rng(0)
+    shuffled = (2 * rng.permutation(24)).reshape(3, 8).tolist()
+    schedule = new_schedule(tables, shuffled, Shift(8.0, 0.1, 1.0), overload=overload)
+    anneal(tables, schedule, 1_000_000, 0.3, rng)
+    assert sorted(routes_of(schedule)) == np.arange(0, 48, 2).reshape(3, 8).tolist()
 
 
 @settings(max_examples=60)
@@ -221,7 +237,7 @@ def test_a_saved_day_must_fit_the_plan(tmp_path):
 
 def test_a_stored_plan_opens_whole(tmp_path):
     plan, town = ucarp.Plan.load(SAMPLE), ucarp.load_instance("town")
-    assert ucarp.evaluate(town, plan, town.sample(20, 0)).mean() == pytest.approx(1181.8841)
+    assert ucarp.evaluate(town, plan, town.sample(20, 0)).mean() == pytest.approx(1179.1186)
     plan.save(tmp_path / "plan.json")
     assert json.loads((tmp_path / "plan.json").read_text()) == json.loads(SAMPLE.read_text())
 

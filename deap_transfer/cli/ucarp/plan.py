@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
 import typer
 
 from deap_transfer.cli.commands import check_run_folder, given
@@ -73,6 +72,7 @@ def plan(
         check_run_folder(folder)
         # The folder stays as it is until the plan is made, so there is nothing to resume.
         routing.folder = draft = RunFolder(Path(temporary))
+        routing.threads = threads
         draft.inputs.mkdir()
         routing.save_inputs(draft.inputs)
         with warnings.catch_warnings(action="ignore", category=TransferWarning):  # given above
@@ -82,7 +82,7 @@ def plan(
         brief = brief_for(network, vehicles, routing.goal, days, seed, threads)
         planner = Planner(brief, old, effort)
         with progress("step", planner.steps) as planner.report:
-            summary = _summary(planner, days)
+            summary = _summary(planner, routing, days)
         about = {"problem": routing.name, "command": "plan", **asdict(routing)}
         settings = about | {"sources": [source] if source else [], "seed": seed, "effort": effort}
 
@@ -113,28 +113,18 @@ def _read_source(path: Path, routing: Routing) -> Plan:
     return old
 
 
-def _summary(planner: Planner, recorded: Samples | None) -> Summary:
+def _summary(planner: Planner, routing: Routing, recorded: Samples | None) -> Summary:
     """Make the plan, and test it beside what one would do instead."""
     from deap_transfer.ucarp.planning.terminals import FOLLOW
-    from deap_transfer.ucarp.simulation.evaluation import outcomes_of
-    from deap_transfer.ucarp.training import held_out_samples, split_days
 
     brief, old, started = planner.brief, planner.old, time.perf_counter()
     best, network = planner.best, brief.instance
     seconds = time.perf_counter() - started
-    fixed = brief.fixed_plan(planner.effort)
-    policies: dict[str, Any] = {"unplanned": planner.unplanned, "fixed_plan": fixed}
+    fixed = brief.fixed_plan(max(planner.effort, 1.0))  # A quick plan faces no weaker baseline.
+    policies: dict[str, Any] = {"unplanned": planner.unplanned[0], "fixed_plan": fixed}
     policies |= {"old_plan": old} if old else {}
     policies |= {"routes": replace(best, tree=FOLLOW), "plan": best}
-    days = held_out_samples(network) if recorded is None else split_days(recorded)[1]
-    found = outcomes_of(
-        network, policies.values(), days, brief.size, None, brief.threads, brief.goal.shift
-    )
-    means = np.mean([brief.goal.of(found), found.cost, found.makespan], axis=2).T.tolist()
-    tests = {
-        name: {"test_cost": objective, "total_cost": cost, "makespan": makespan}
-        for name, (objective, cost, makespan) in zip(policies, means, strict=True)
-    }
+    tests: dict[str, Any] = routing.tested(policies, network, brief.size, recorded)
     tests["fixed_plan"]["loading"] = fixed.loading
     case = {"instance": network.name, "vehicles": brief.size, **tests["plan"]}
     return {
@@ -151,9 +141,7 @@ def _print(planner: Planner, summary: Summary, routing: Routing, folder: RunFold
     say(f"{brief.instance.name}: {described(brief.instance, bool(routing.days))}")
     at_work = counted(sum(map(bool, planner.best.routes)), "route")
     say(f"\n{at_work} for {counted(brief.size, 'vehicle')}. Tree: {summary['best']}\n")
-    headings = {"test_cost": f"Test {brief.goal.title}"}
-    headings |= {"total_cost": "Cost"} if brief.goal.title != "cost" else {}
-    headings |= {"makespan": "Makespan"} if brief.goal.name != "makespan" else {}
+    headings = routing.headings()
     labels = _LABELS | {"fixed_plan": f"Fixed plan, {tests['fixed_plan']['loading']:.0%} loaded"}
     rows = [[labels[name], *(f"{tests[name][key]:,.2f}" for key in headings)] for name in tests]
     print_table(["Policy", *headings.values()], rows)

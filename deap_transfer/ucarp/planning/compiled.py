@@ -33,7 +33,7 @@ def simulate_block(
     """Fill a block of ``outcomes[measure, tree, sample]``. The plan is left as it is."""
     schedule = Schedule(
         plan.vehicles.copy(), plan.routes.copy(), plan.tasks.copy(), plan.values.copy(),
-        plan.shift,
+        plan.shift, plan.overload,
     )  # fmt: skip
     pool, memory = simulator.allocate(layout, np.zeros((0, 0)), len(plan.vehicles))
     for tree in range(first_tree, end_tree):

@@ -52,9 +52,10 @@ class Brief:
             return self.recorded
         return self.instance.sample(_TRIAL_DAYS, sample_stream(Stream.SCREENING, self.seed))
 
-    def trial(self, plan: Plan) -> Outcomes:
-        days, shift = self.trial_days, self.goal.shift
-        return plan.outcomes(self.instance, days, self.size, shift, self.threads)
+    def trial(self, plan: Plan, share: float = 1.0) -> Outcomes:
+        """Drive a plan on the trial days, or on a share of the usual number of them."""
+        days = self.trial_days if share == 1 else self.trial_days[: round(share * _TRIAL_DAYS)]
+        return plan.outcomes(self.instance, days, self.size, self.goal.shift, self.threads)
 
     def fixed_plans(self, stop: Callable[[], Any] | int) -> Iterator[Plan]:
         """Yield one for each loading. `stop` counts iterations, or makes a stopping criterion."""
@@ -66,7 +67,7 @@ class Brief:
         for loading in LOADINGS:
             criterion = stop() if callable(stop) else MaxIterations(stop)
             trips = solve_static(tables, tasks, loading, criterion, self.seed)
-            routes, firsts = _dealt(tables, trips, self.size), {trip[0] for trip in trips}
+            routes, firsts = dealt(tables, trips, self.size), {trip[0] for trip in trips}
             yield Plan(stops_of(self.instance, tables, routes, firsts), loading=loading)
 
     def cost(self, plan: Plan) -> float:
@@ -78,7 +79,7 @@ class Brief:
         return min(self.fixed_plans(math.ceil(effort * iterations)), key=self.cost)
 
 
-def _dealt(tables: Tables, trips: list[list[int]], size: int) -> list[list[int]]:
+def dealt(tables: Tables, trips: list[list[int]], size: int) -> list[list[int]]:
     """Give each trip, the longest first, to the vehicle that has the least to do."""
 
     def length(trip: list[int]) -> float:

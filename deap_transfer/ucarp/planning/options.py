@@ -22,8 +22,10 @@ _KEY = len(TERMINALS)  # the register that breaks ties: each option's number
 _MOST_OPTIONS = 32
 _NEAR = 6  # tasks near the vehicle, and near its next task, that moves are made of
 _KINDS = 9
-# A move is an option only if its extra driving is less than this share of what is at stake.
-_LIKELY_SAVING = 0.4
+_MOST_MOVES = 4  # in one decision
+# A move is an option only if, by saving this share of the cost of refills and failures, it would
+# gain this much of an average task's cost.
+_LIKELY_SAVING, _LEAST_GAIN = 0.5, 0.02
 _ROUNDING = 1e-9  # of an average task's cost: a smaller difference is none
 
 
@@ -72,22 +74,26 @@ def record_service(tables: Tables, schedule: Schedule, me: int, load: float, don
 def decide(
     tables: Tables, schedule: Schedule, chooser: Chooser, me: int, node: int, load: float
 ) -> int:
-    """Return the arc that a free vehicle is to serve, or END for the depot."""
+    """Return the arc that a free vehicle is to serve, or END for the depot.
+
+    After a move the tree chooses again, since one move often makes room for another.
+    """
     vehicle = schedule.vehicles[me]
     vehicle.node, vehicle.room = node, tables.capacity - load
     straight, refilling = schedules.expected(tables, schedule, me, me, vehicle.length)
     refills = _refills(tables, node, vehicle.length, straight, refilling)
     if len(chooser.refills) and vehicle.length:
         refills = node != tables.depot and chooser.refills[schedule.routes[me, 0] >> 1]
-    if chooser.looks_ahead:
+    for _ in range(_MOST_MOVES if chooser.looks_ahead else 0):
         schedules.refresh(tables, schedule, me)
         count = _list_options(tables, schedule, chooser, me)
         kernel.run(chooser.program.decision, chooser.registers, count)
         option = int(kernel.lowest(chooser.program, chooser.registers, _KEY, count))
         refills = chooser.registers[AT.DEPOT, option] == 1
-        if chooser.candidates[option] >= 0:
-            move = _move(tables, schedule, chooser, me, chooser.candidates[option])
-            schedules.make(tables, schedule, move)
+        if chooser.candidates[option] < 0:
+            break
+        move = _move(tables, schedule, chooser, me, chooser.candidates[option])
+        schedules.make(tables, schedule, move)
     if refills:
         vehicle.working = node != tables.depot
         vehicle.spent += tables.to_depot[node]
@@ -141,8 +147,7 @@ def _list_options(tables: Tables, schedule: Schedule, chooser: Chooser, me: int)
 def _is_promising(tables: Tables, schedule: Schedule, move: Move) -> bool:
     if not schedules.is_possible(schedule, move):
         return False
-    hope = _LIKELY_SAVING * schedules.at_stake(schedule, move)
-    return schedules.extra_driving(tables, schedule, move) <= hope
+    return schedules.estimate(tables, schedule, move, _LIKELY_SAVING) < -_LEAST_GAIN * tables.unit
 
 
 @inline

@@ -94,51 +94,55 @@ class Plan(Strategy):
         LANGUAGE.encode([self.tree])
         return self
 
-    def fits(self, instance: Instance) -> bool:
-        """Tell whether the plan holds at least half of the instance's tasks."""
-        planned = {_street(stop) for route in self.routes for stop in route}
-        tasks = np.flatnonzero(instance.required).tolist()
-        streets = list(_edges_by_street(instance))
-        return 2 * sum(streets[edge] in planned for edge in tasks) >= len(tasks)
-
-    def start(self, instance: Instance, size: int) -> Start:
-        """Lay the plan out for an instance and a fleet."""
-        require_plannable(instance)
-        if not self.fits(instance):
-            raise InputError(f"the plan is for other streets than those of {instance.name}")
-        edges = _edges_by_street(instance)
-        routes: list[list[int]] = [[] for _ in range(max(size, len(self.routes)))]
-        mean, sd = instance.demand.copy(), instance.demand * instance.demand_sd
-        refills, unplanned = np.zeros(instance.n_edges, bool), instance.required.copy()
-        for arcs, stops in zip(routes, self.routes, strict=False):
-            begins_trip = False
-            for stop in stops:
-                edge, begins_trip = edges.get(_street(stop)), begins_trip or stop.refills
-                if edge is not None and unplanned[edge]:
-                    is_reversed = str(instance.nodes[instance.ends[edge, 0]]) != stop.start
-                    arcs.append(2 * edge + (is_reversed and not instance.one_way.item(edge)))
-                    mean[edge], sd[edge] = stop.demand or (mean[edge], sd[edge])
-                    unplanned[edge], refills[edge], begins_trip = False, begins_trip, False
-        tables = tables_of(instance, mean, sd)
-        shift = stretched(self.shift, max(len(self.routes) / size, 1.0) if self.balances else 1.0)
-        schedule = new_schedule(tables, routes[:size], shift, spare=instance.n_tasks)
-        start = Start(tables, schedule, refills if self.loading else refills[:0], self.balances)
-        hand_out(start, [*routes[size:], (2 * np.flatnonzero(unplanned)).tolist()])
-        return start
-
     def fleet(self, instance: Instance, size: int) -> PlannedFleet:
-        return PlannedFleet(instance, self.start(instance, size), LANGUAGE.encode([self.tree])[0])
+        return PlannedFleet(
+            instance, start_of(self, instance, size), LANGUAGE.encode([self.tree])[0]
+        )
 
     def outcomes(
         self, instance: Instance, days: Samples, size: int, shift: float | None, threads: int | None
     ) -> Outcomes:
         return tree_outcomes(
-            instance, self.start(instance, size), [self.tree], days, shift, threads
+            instance, start_of(self, instance, size), [self.tree], days, shift, threads
         )
 
     def __repr__(self) -> str:
         kind = f"fixed at loading {self.loading:g}" if self.loading else f"tree {self.tree}"
         return f"<Plan: {sum(map(len, self.routes))} tasks, {len(self.routes)} routes, {kind}>"
+
+
+def fits(plan: Plan, instance: Instance) -> bool:
+    """Tell whether a plan holds at least half of the instance's tasks."""
+    planned = {_street(stop) for route in plan.routes for stop in route}
+    tasks = np.flatnonzero(instance.required).tolist()
+    streets = list(_edges_by_street(instance))
+    return 2 * sum(streets[edge] in planned for edge in tasks) >= len(tasks)
+
+
+def start_of(plan: Plan, instance: Instance, size: int) -> Start:
+    """Lay a plan out for an instance and a fleet."""
+    require_plannable(instance)
+    if not fits(plan, instance):
+        raise InputError(f"the plan is for other streets than those of {instance.name}")
+    edges = _edges_by_street(instance)
+    routes: list[list[int]] = [[] for _ in range(max(size, len(plan.routes)))]
+    mean, sd = instance.demand.copy(), instance.demand * instance.demand_sd
+    refills, unplanned = np.zeros(instance.n_edges, bool), instance.required.copy()
+    for arcs, stops in zip(routes, plan.routes, strict=False):
+        begins_trip = False
+        for stop in stops:
+            edge, begins_trip = edges.get(_street(stop)), begins_trip or stop.refills
+            if edge is not None and unplanned[edge]:
+                is_reversed = str(instance.nodes[instance.ends[edge, 0]]) != stop.start
+                arcs.append(2 * edge + (is_reversed and not instance.one_way.item(edge)))
+                mean[edge], sd[edge] = stop.demand or (mean[edge], sd[edge])
+                unplanned[edge], refills[edge], begins_trip = False, begins_trip, False
+    tables = tables_of(instance, mean, sd)
+    shift = stretched(plan.shift, max(len(plan.routes) / size, 1.0) if plan.balances else 1.0)
+    schedule = new_schedule(tables, routes[:size], shift, spare=instance.n_tasks)
+    start = Start(tables, schedule, refills if plan.loading else refills[:0], plan.balances)
+    hand_out(start, [*routes[size:], (2 * np.flatnonzero(unplanned)).tolist()])
+    return start
 
 
 def is_plan_file(path: Path) -> bool:

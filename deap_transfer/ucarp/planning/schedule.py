@@ -6,7 +6,7 @@ Annealing moves tasks before the day, and a tree does so during it.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +26,15 @@ VEHICLE = np.dtype(
         ("overtime", np.float64),  # its price
     ]
 )
-_TASK = np.dtype([(name, np.int64) for name in ("vehicle", "position", "arc", "after")])
+_TASK = np.dtype(
+    [(name, np.int64) for name in ("vehicle", "position", "arc", "after")]
+    # From this task to the last of its route: the driving in either direction, and the demand.
+    + [(name, np.float64) for name in ("onwards", "backwards", "load")]
+)
 _UNKNOWN = -2
+_Stretch = tuple[int, int, int, bool]  # a vehicle, a start and an end in its route, and if reversed
+_PIECES = 6
+_SPREADS = 2.5  # on either side of a limit, over which its price sets in
 
 
 class Shift(NamedTuple):
@@ -46,6 +53,8 @@ class Schedule(NamedTuple):
     tasks: np.ndarray  # for each edge: where it is, and which arcs its values are for
     values: np.ndarray  # a row for each edge, one of zeros, one for drafts and two to work in
     shift: Shift
+    # With a price, each route is one trip, which pays this for its load and needs no values.
+    overload: Shift
 
 
 class Move(NamedTuple):
@@ -62,14 +71,18 @@ class Move(NamedTuple):
 
 
 def new_schedule(
-    tables: Tables, routes: Sequence[Sequence[int]], shift: Shift, spare: int = 0
+    tables: Tables,
+    routes: Sequence[Sequence[int]],
+    shift: Shift,
+    spare: int = 0,
+    overload: Shift = Shift(),  # noqa: B008 - it is a tuple
 ) -> Schedule:
     """Return the schedule at the start of a day, with room for `spare` more tasks."""
     edges, levels = tables.chances.shape
     vehicles, tasks = np.zeros(len(routes), VEHICLE), np.full(edges, _UNKNOWN, _TASK)
     vehicles["working"], vehicles["node"], vehicles["room"] = 1, tables.depot, tables.capacity
     rows = np.zeros((len(routes) + 2, sum(map(len, routes)) + spare), np.int64)
-    schedule = Schedule(vehicles, rows, tasks, np.zeros((edges + 4, levels)), shift)
+    schedule = Schedule(vehicles, rows, tasks, np.zeros((edges + 4, levels)), shift, overload)
     set_routes(tables, schedule, routes)
     return schedule
 
@@ -101,13 +114,20 @@ def _adopt_all(tables: Tables, schedule: Schedule) -> None:
 @routine
 def adopt(tables: Tables, schedule: Schedule, vehicle: int, row: int, length: int) -> None:
     """Make a row of `routes` the vehicle's route, and work out its values."""
-    after, source = END, len(schedule.tasks)
+    after, source, onwards, backwards, load = END, len(schedule.tasks), 0.0, 0.0, 0.0
     for position in range(length - 1, -1, -1):
         arc = schedule.routes[row, position]
         schedule.routes[vehicle, position] = arc
+        if after != END:
+            serving, turned = tables.serving[arc >> 1], tables.turned
+            onwards += serving + legs(tables, tables.head[arc], after)[0]
+            backwards += serving + legs(tables, tables.head[turned[after]], turned[arc])[0]
         task = schedule.tasks[arc >> 1]
+        load += tables.demand[arc >> 1]
+        task.onwards, task.backwards, task.load = onwards, backwards, load
         task.vehicle, task.position, task.arc, task.after = vehicle, position, arc, after
-        step_back(tables, schedule.values, arc, after, source, arc >> 1)
+        if not schedule.overload.price:
+            step_back(tables, schedule.values, arc, after, source, arc >> 1)
         after, source = arc, arc >> 1
     schedule.vehicles[vehicle].length = length
     refresh(tables, schedule, vehicle)
@@ -119,13 +139,14 @@ def refresh(tables: Tables, schedule: Schedule, vehicle: int) -> None:
     state = schedule.vehicles[vehicle]
     first = schedule.routes[vehicle, 0] if state.length else END
     source = first >> 1 if state.length else len(schedule.tasks)
-    state.ahead = min(_set_out(tables, schedule, vehicle, first, source))
-    node, driven = state.node, 0.0
-    for position in range(state.length):
-        arc = schedule.routes[vehicle, position]
-        driven += legs(tables, node, arc)[0] + tables.serving[arc >> 1]
-        node = tables.head[arc]
-    state.recourse = state.ahead - driven - tables.to_depot[node]
+    whole = vehicle, 0, state.length, False
+    node, driven, load = _drive(tables, schedule, state.node, whole)
+    driven += tables.to_depot[node]
+    if schedule.overload.price:
+        state.ahead = driven + _priced(schedule.overload, load)
+    else:
+        state.ahead = min(_set_out(tables, schedule, vehicle, first, source))
+    state.recourse = state.ahead - driven
     state.overtime = overtime(schedule, vehicle, state.ahead)
 
 
@@ -161,10 +182,17 @@ def _set_out(
 
 @inline
 def overtime(schedule: Schedule, vehicle: int, ahead: float) -> float:
-    """The price of a route's expected overtime. It sets in smoothly, since days differ."""
-    limit, spread, price = schedule.shift
-    over = (schedule.vehicles[vehicle].spent + ahead - limit) / spread
-    return price * spread * (max(over, 0.0) + np.log1p(np.exp(-abs(over))))
+    """The price of a route's expected overtime."""
+    return _priced(schedule.shift, schedule.vehicles[vehicle].spent + ahead)
+
+
+@inline
+def _priced(rule: Shift, amount: float) -> float:
+    """The price of what is beyond the limit. It sets in smoothly, since days differ."""
+    limit, spread, price = rule
+    width = _SPREADS * spread
+    near = min(max(amount - limit + width, 0.0), 2 * width)
+    return price * (near * near / (4 * width) + max(amount - limit - width, 0.0))
 
 
 @inline
@@ -182,77 +210,73 @@ def is_possible(schedule: Schedule, move: Move) -> bool:
 
 
 @inline
-def at_stake(schedule: Schedule, move: Move) -> float:
-    """The most that a move can save in refills, failures and overtime."""
-    one, other = schedule.vehicles[move.one], schedule.vehicles[move.other]
-    others = other.recourse + other.overtime if move.other != move.one else 0.0
-    return one.recourse + one.overtime + others
+def estimate(tables: Tables, schedule: Schedule, move: Move, hope: float) -> float:
+    """What a move adds if it saves the share `hope` of the recourse. For trips, this is exact."""
+    change, node, driven, load = 0.0, schedule.vehicles[move.one].node, 0.0, 0.0
+    for number in range(_PIECES):
+        node, cost, demand = _drive(tables, schedule, node, _piece(schedule, move, number))
+        driven, load = driven + cost, load + demand
+        if number == 5 or (number == 2 and move.one != move.other):
+            vehicle = move.one if number == 2 else move.other
+            old, overload = schedule.vehicles[vehicle], schedule.overload
+            recourse = _priced(overload, load) if overload.price else (1 - hope) * old.recourse
+            ahead = driven + tables.to_depot[node] + recourse
+            change += ahead + overtime(schedule, vehicle, ahead) - old.ahead - old.overtime
+            node, driven, load = schedule.vehicles[move.other].node, 0.0, 0.0
+    return change
 
 
 @inline
-def extra_driving(tables: Tables, schedule: Schedule, move: Move) -> float:
-    """What a move adds to the driving at the ends of the stretches: a quick first test."""
-    one = move.one, move.start, move.end
-    other = move.other, move.other_start, move.other_end
-    if move.one == move.other and (move.end == move.other_start or move.other_end == move.start):
-        if move.start < move.end:
-            return 0.0
-        one = other  # The other stretch is reversed where it is.
-    extra = _relinking(tables, schedule, one, other, move.other_reverses)
-    if one != other:
-        extra += _relinking(tables, schedule, other, one, move.reverses)
-    return extra
+def _drive(
+    tables: Tables, schedule: Schedule, node: int, stretch: _Stretch
+) -> tuple[int, float, float]:
+    """Drive from a node through a stretch without a refill. Return the end, cost and demand."""
+    vehicle, start, end, reverses = stretch
+    if start == end:
+        return node, 0.0, 0.0
+    first, last = schedule.routes[vehicle, start], schedule.routes[vehicle, end - 1]
+    early, late = schedule.tasks[first >> 1], schedule.tasks[last >> 1]
+    cost = early.backwards - late.backwards if reverses else early.onwards - late.onwards
+    cost, demand = cost + tables.serving[last >> 1], early.load - late.load
+    demand += tables.demand[last >> 1]
+    if reverses:
+        first, last = tables.turned[last], tables.turned[first]
+    return tables.head[last], legs(tables, node, first)[0] + cost, demand
 
 
 @inline
-def _relinking(tables: Tables, schedule: Schedule, old: Any, new: Any, reverses: bool) -> float:
-    """The driving to and from a `new` stretch, less the `old`. Each is (vehicle, start, end)."""
-    routes, dist, tail, head = schedule.routes, tables.dist, tables.tail, tables.head
-    vehicle, start, end = old
-    state = schedule.vehicles[vehicle]
-    before = head[routes[vehicle, start - 1]] if start else state.node
-    after = tail[routes[vehicle, end]] if end < state.length else tables.depot
-    now = then = dist[before, after]
-    if start < end:
-        first, last = routes[vehicle, start], routes[vehicle, end - 1]
-        now = dist[before, tail[first]] + dist[head[last], after]
-    vehicle, start, end = new
-    if start < end:
-        first, last = routes[vehicle, start], routes[vehicle, end - 1]
-        if reverses:
-            first, last = tables.turned[last], tables.turned[first]
-        then = dist[before, tail[first]] + dist[head[last], after]
-    return then - now
+def _piece(schedule: Schedule, move: Move, number: int) -> _Stretch:
+    """One of the stretches that make up the routes after a move.
+
+    Three make the route of `move.one` and three the other's, or all six make a single route.
+    """
+    old = move.one, move.start, move.end, move.reverses
+    new = move.other, move.other_start, move.other_end, move.other_reverses
+    is_within = move.one == move.other
+    if (is_within and move.other_end <= move.start) != (number >= 3):
+        old, new = new, old
+    vehicle, start, end, _ = old
+    if number % 3 == 0:
+        return vehicle, start if is_within and number else 0, start, False
+    if number % 3 == 1:
+        return new
+    length = schedule.vehicles[vehicle].length
+    return vehicle, end, new[1] if is_within and number == 2 else length, False
 
 
 @routine
 def draft(tables: Tables, schedule: Schedule, move: Move) -> tuple[int, int]:
     """Write the new route of `move.one`, then that of another vehicle. Return their lengths."""
-    old = move.one, move.start, move.end, move.reverses
-    new = move.other, move.other_start, move.other_end, move.other_reverses
-    is_within = move.one == move.other
-    if is_within and move.other_end <= move.start:
-        old, new = new, old
-    routes, row, length, first, at = schedule.routes, len(schedule.vehicles), 0, 0, 0
-    for side in range(2):
-        # Within one route, the second side goes on where the first has ended.
-        vehicle, start, end, _ = old
-        last = new[1] if is_within and not side else schedule.vehicles[vehicle].length
-        for piece in range(3):
-            source, low, high, reverses = new
-            if piece != 1:
-                source, reverses = vehicle, False
-                low, high = (end, last) if piece else (first, start)
-            for offset in range(high - low):
-                arc = routes[source, high - 1 - offset if reverses else low + offset]
-                routes[row, at] = tables.turned[arc] if reverses else arc
-                at += 1
-        old, new = new, old
-        if is_within:
-            first, length = last, at
-        elif not side:
+    routes, row, length, at = schedule.routes, len(schedule.vehicles), 0, 0
+    for number in range(_PIECES):
+        if number == _PIECES // 2 and move.one != move.other:
             row, length, at = row + 1, at, 0
-    return length, 0 if is_within else at
+        vehicle, start, end, reverses = _piece(schedule, move, number)
+        for offset in range(end - start):
+            arc = routes[vehicle, end - 1 - offset if reverses else start + offset]
+            routes[row, at] = tables.turned[arc] if reverses else arc
+            at += 1
+    return (at, 0) if move.one == move.other else (length, at)
 
 
 @inline

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from deap_transfer.ucarp.model.instance import Instance
-from deap_transfer.ucarp.planning.policy import Plan
+from deap_transfer.ucarp.planning.policy import Plan, start_of
 from deap_transfer.ucarp.planning.schedule import routes_of
 
 HEADER = ("vehicle", "stop", "from", "to", "street", "name", "demand", "unload_first_below")
@@ -15,7 +15,7 @@ HEADER = ("vehicle", "stop", "from", "to", "street", "name", "demand", "unload_f
 
 def rows_of(plan: Plan, instance: Instance) -> Iterator[tuple[object, ...]]:
     """Yield each vehicle's tasks, and the room below which it should first go to the depot."""
-    tables, schedule, refills, _ = plan.start(instance, instance.vehicles)
+    tables, schedule, refills, _ = start_of(plan, instance, instance.vehicles)
     for vehicle, route in enumerate(routes_of(schedule), start=1):
         node = tables.depot
         for stop, arc in enumerate(route, start=1):
