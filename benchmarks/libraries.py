@@ -39,7 +39,7 @@ from deap_transfer.study.plan import run_seed
 RESULTS = Path(__file__).parent / "results" / "libraries.csv"
 JUDGED = retraining.SUITES["routing"]
 BUDGETS = {"1%": 2_560, "tenth": 25_600, "full": 256_000}
-FULL_RUNS, IMITATION_RUNS = 5, 3
+IMITATION_RUNS = 5
 UNITS = {"costs x 1000, demands / 1000": 1e3, "costs / 1000, demands x 1000": 1e-3}
 
 Outcome = tuple[float, int]  # the test cost, and the evaluations
@@ -54,7 +54,7 @@ def retrained(problem: dt.Problem, source: object, budget: int, run: int) -> Out
 
 def routing() -> Iterator[Run]:
     for share, budget in BUDGETS.items():
-        for run in range(FULL_RUNS if share == "full" else 20):
+        for run in range(20):
             for each in (each for each in JUDGED if run < each.runs):
                 work = partial(retrained, each.target(), library(), budget, run)
                 yield each.name, f"{share}, library", run, work
