@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -60,8 +59,6 @@ class Target:
         A target for each tree of an individual: just this one, unless `pset` is a list.
         In that case the other attributes are those of the main tree.
     """
-
-    _shares_constants = False
 
     def __init__(
         self,
@@ -245,18 +242,9 @@ class Target:
         ):
             return None
         twin = option.make(symbol), option.ret, option.args[::-1]
-        if self._shares_constants or symbol.kind in ("function", "terminal"):
+        if symbol.kind in ("function", "terminal"):  # a user may alter a constant in place
             self._twins[symbol] = twin
         return twin
-
-    @contextmanager
-    def _sharing_constants(self) -> Iterator[None]:
-        """Bind equal constants as one node, which is quicker. No one may then alter it in place."""
-        self._shares_constants = True
-        try:
-            yield
-        finally:
-            self._shares_constants, self._twins = False, {}
 
     def bind_record(self, record: Record) -> Seed:
         """Bind a whole individual, so that a main tree stays with its own ADFs."""

@@ -19,6 +19,7 @@ from deap_transfer.search.experts import Ask, Decision, Inputs, asking, ranks
 INPUTS = Inputs(tuple(TERMINALS), len(DEFAULT_TERMINALS))
 _LONGEST_STREAM = 1_000  # the plain packer looks at every bin for every item
 _DECISIONS_PER_STREAM = 200
+_NEEDLESS_BIN = 8  # times as bad as a wrong open bin: it may stay half empty for good
 
 
 def watch(
@@ -56,7 +57,8 @@ def watch(
                 scores = _scores(expert, size, candidates, chosen)
             else:
                 chosen = candidates[(scores := ranks(ask(rows))).argmin()]
-            seen.append((rows, scores))
+            stakes = np.where(candidates == source.capacity, _NEEDLESS_BIN, 1.0)
+            seen.append(Decision(rows, scores, stakes))
             return oldest[candidates[ranks(apprentice(rows)).argmin()] if apprentice else chosen]
 
         bins = [source.capacity]

@@ -48,7 +48,14 @@ class Inputs(NamedTuple):
         )
 
 
-Decision = tuple[np.ndarray, np.ndarray]  # rows[candidate, input], and the expert's score of each
+class Decision(NamedTuple):
+    """One choice that an expert made."""
+
+    rows: np.ndarray  # [candidate, input]
+    scores: np.ndarray  # the expert's, of each candidate
+    stakes: np.ndarray | float = 1.0  # how many times it counts to take a candidate wrongly
+
+
 Ask = Callable[[np.ndarray], np.ndarray]  # rows[row, input] -> an answer for each row
 Watch = Callable[[Any, Any, np.random.Generator, Ask | None], tuple[Inputs, Iterator[Decision]]]
 

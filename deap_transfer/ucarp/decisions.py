@@ -47,7 +47,7 @@ def watch(
             rows = np.column_stack(np.broadcast_arrays(*columns))
             scores = ranks(ask(rows))
             if rng.random() * self.n_tasks < _DECISIONS_PER_DAY:
-                seen.append((rows, scores))
+                seen.append(Decision(rows, scores))
             return arcs.item((ranks(apprentice(rows)) if apprentice else scores).argmin())
 
     def decisions() -> Iterator[Decision]:

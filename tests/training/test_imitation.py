@@ -56,6 +56,18 @@ def test_scaled_seeds_carry_their_line_within_the_height_limit():
     assert max(tree.height for tree in seeds) <= 4
 
 
+def test_a_line_needs_room():
+    with pytest.raises(dt.InputError, match="two levels"):
+        imitation(DIFFERENCES, ROWS, scale=True).learn(PSET, max_height=2)
+
+
+def test_no_two_seeds_choose_alike():
+    method = imitation(lambda a, b: b - a * a, CHOICES, budget=3_000)
+    functions = [gp.compile(tree, PSET) for tree in method(dt.Target(PSET), 30)]
+    scores = [np.broadcast_to(each(*CHOICES.transpose(2, 0, 1)), (100, 4)) for each in functions]
+    assert len({each.argmin(axis=1).tobytes() for each in scores}) == len(scores) > 10
+
+
 def selected_rows():
     rows = CHOICES.reshape(-1, 2)
     return LogisticRegression().fit(rows, rows[:, 0] > rows[:, 1])

@@ -206,3 +206,14 @@ def test_a_terminal_that_is_not_computed_is_an_error(monkeypatch):
         ucarp.evaluate(town, "add(CFH, SC)", town.sample(1))
     with pytest.raises(KeyError, match="SC"):
         ucarp.simulate(town, "add(CFH, SC)", town.sample(1))
+
+
+@pytest.mark.parametrize("tree", ["mul(SC, sub(RQ1, 3.0))", "mul(SC, sub(FRT, 0.9))", "DEM1"])
+def test_first_choices_are_not_repeated_once_the_day_shows(tree):
+    """Every task is at the depot, so a vehicle has served, or failed, before the next chooses."""
+    star = [ucarp.Edge(0, tip, tip, 3 + tip % 3) for tip in range(1, 8)]
+    instance = ucarp.Instance.from_edges(star, depot=0, capacity=6, vehicles=4)
+    days = instance.with_uncertainty(demand_sd=0.6).sample(25)
+    alone = [ucarp.simulate(instance, tree, day).makespan for day in days]
+    together = ucarp.evaluate(instance, tree, days, objective="makespan", threads=1)
+    assert together[0].tolist() == alone

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,10 @@ __all__ = ["Imitation"]
 
 _HELD_OUT = 5  # one in so many decisions or rows, to measure the agreement on
 _MAX_DECISIONS = 100_000
-_LESSONS = 3  # the most times that trees are evolved
+# Short runs from scratch agree with the expert in different ways, which makes far better seeds
+# than one long run's near copies. A last run goes on from them all.
+_SHORT_RUNS, _SHORTEST, _SHORT_SHARE = 8, 1_000, 2 / 3
+_LESSONS = 3  # the most times that the last run is made
 _STRAYING = 0.1  # a tree strays if, on its own, it disagrees in this many more of its decisions
 
 
@@ -32,8 +36,7 @@ class Imitation:
     """Watch an expert, and evolve trees of the target's own primitive set that agree with it.
 
     This is a transfer method. The expert need share no symbol with the target, nor be a tree.
-    It is the apprenticeship of Asta et al. (2013), with GP
-    trees as the apprentices.
+    It is the apprenticeship of Asta et al. (2013), with GP trees as the apprentices.
 
     Parameters
     ----------
@@ -51,7 +54,7 @@ class Imitation:
         The most choices to learn from. All the rows of a table are used.
     budget
         How many trees are compared with the expert. None of them counts as an evaluation. If the
-        best strays when it runs a `Problem` alone, this is spent again, at most twice.
+        best strays when it runs a `Problem` alone, a third is spent again, at most twice.
     scale
         Fit a line to each tree's predictions, as `Problem.from_data` does.
     seed
@@ -67,7 +70,7 @@ class Imitation:
         *,
         pset: gp.PrimitiveSetTyped | None = None,
         decisions: int = 400,
-        budget: int = 8_000,
+        budget: int = 12_000,
         scale: bool = False,
         seed: int = 0,
     ) -> None:
@@ -80,7 +83,7 @@ class Imitation:
         pset = pset or (run.pset if isinstance(run, Archive) else None) or self._pset
         if isinstance(pset, list | tuple):
             raise InputError("an expert with ADFs must be compiled: pass gp.compileADF(...)")
-        self._learned: dict[tuple[Any, int], Result] = {}
+        self._learned: dict[tuple[Any, int], list[Result]] = {}
         self._choices: Choices | None = None
         self._watch: Callable[..., tuple[Inputs, Iterator[Decision]]] | None = None
         with seeded(seed):
@@ -110,8 +113,8 @@ class Imitation:
             raise InputError(f"there are {len(expert)} answers for {len(situations)} situations")
         if is_choice:
             rng = sample_stream(Stream.SITUATIONS, self.seed, 0)
-            pairs = list(zip(tables, map(_scores, answers, tables), strict=True))
-            shuffled = (pairs[index] for index in rng.permutation(len(pairs)))
+            made = list(map(Decision, tables, map(_scores, answers, tables)))
+            shuffled = (made[index] for index in rng.permutation(len(made)))
             self._choices = Choices.of(shuffled, self.decisions, rng)
         else:
             self._rows, self._answers = tables[0], np.asarray(next(iter(answers)))
@@ -129,15 +132,24 @@ class Imitation:
         """
         if not isinstance(pset := pset or self._pset, gp.PrimitiveSetTyped):
             raise InputError("learn needs the one primitive set that the new trees are to have")
+        return replace(self._runs(pset, max_height)[0], old=None, old_test_cost=None, gain=None)
+
+    def _runs(self, pset: gp.PrimitiveSetTyped, max_height: int) -> list[Result]:
+        """Return the last run, then the short ones."""
+        if self.scale and max_height < 3:
+            raise InputError("scale takes two levels for its line, so max_height must be 3 or more")
         if (pset, max_height) not in self._learned:
-            height = max(0, max_height - 2) if self.scale else max_height  # the line takes two
-            evolve = partial(retrain, budget=self.budget, seed=self.seed, max_height=height)
+            count = min(_SHORT_RUNS, int(_SHORT_SHARE * self.budget) // _SHORTEST)
+            each = int(_SHORT_SHARE * self.budget) // count if count else 0
+            evolve = partial(retrain, max_height=max_height - 2 * self.scale)
             with seeded(self.seed):
-                self._learned[pset, max_height] = (
-                    self._learn_choices(self._choices, pset, evolve)
-                    if self._choices
-                    else evolve(self._predictions(pset))
-                )
+                problem = self._problem(pset)
+                first = self.seed * _SHORT_RUNS + 1
+                short = [evolve(problem, budget=each, seed=first + n) for n in range(count)]
+                go_on = partial(evolve, budget=self.budget - count * each, seed=self.seed)
+                last = go_on(problem, short)
+                last = self._corrected(last, pset, go_on) if self._watch else last
+            self._learned[pset, max_height] = [last, *short]
         return self._learned[pset, max_height]
 
     def _columns(self, pset: gp.PrimitiveSetTyped) -> list[int]:
@@ -146,45 +158,49 @@ class Imitation:
     def _held_out(self, count: int) -> np.ndarray:
         return np.random.default_rng(self.seed).permutation(count) % _HELD_OUT == 0
 
-    def _predictions(self, pset: gp.PrimitiveSetTyped) -> Problem:
-        X, y, held = (
-            self._rows[:, self._columns(pset)],
-            self._answers,
-            self._held_out(len(self._rows)),
-        )
+    def _problem(self, pset: gp.PrimitiveSetTyped, more: Sequence[Choices] = ()) -> Problem:
+        """Return the problem of agreeing with the expert, in its own and in `more` decisions."""
+        columns = self._columns(pset)
+        if self._choices:
+            held = self._held_out(len(self._choices.regret))
+            known = reduce(Choices.joined, more, self._choices.take(~held))
+            return known.problem(pset, columns, self._choices.take(held))
+        X, y, held = self._rows[:, columns], self._answers, self._held_out(len(self._rows))
         options: dict[str, Any] = {"scale": self.scale, "validation": 0, "test": (X[held], y[held])}
         return Problem.from_data(pset, X[~held], y[~held], **options)
 
-    def _learn_choices(
-        self, choices: Choices, pset: gp.PrimitiveSetTyped, evolve: Callable[..., Result]
+    def _corrected(
+        self, result: Result, pset: gp.PrimitiveSetTyped, go_on: Callable[..., Result]
     ) -> Result:
         """One wrong habit can lead a tree where the expert never was, and there it only guesses.
 
         So it is let loose, and if it strays it also learns what the expert would have done there:
         the data set aggregation of Ross, Gordon and Bagnell (2011).
         """
-        columns, held = self._columns(pset), self._held_out(len(choices.regret))
-        known, test = choices.take(~held), choices.take(held)
-        result, tried = evolve(known.problem(pset, columns, test)), []
-        for lesson in range(1, _LESSONS + 1 if self._watch else 0):
-            own = self._watched(lesson, asking(result.best, pset, self._inputs))
-            mistakes = float(np.mean(own.regrets(pset, columns)([result.best]) > 0))
-            tried.append((mistakes, result))
-            if lesson == _LESSONS or mistakes <= (result.test_cost or 0) + _STRAYING:
+        lessons, tried = list[Choices](), []
+        while True:
+            lessons.append(self._watched(len(lessons) + 1, asking(result.best, pset, self._inputs)))
+            regrets = lessons[-1].regrets(pset, self._columns(pset))([result.best])
+            tried.append((regrets.mean(), result))
+            strays = np.mean(regrets > 0) > (result.test_cost or 0) + _STRAYING
+            if len(lessons) == _LESSONS or not strays:
                 return min(tried, key=lambda pair: pair[0])[1]
-            known = known.joined(own)
-            result = evolve(known.problem(pset, columns, test), result.archive)
-        return result
+            result = go_on(self._problem(pset, lessons), result)
 
     def __call__(self, target: Target, count: int) -> Iterator[gp.PrimitiveTree]:
         """Yield up to `count` trees for `target`: the best of every generation come first."""
         if target.has_parts:
             raise InputError("Imitation evolves single trees, so it cannot seed ADFs")
-        result = self.learn(target.pset, min(target.max_height, Settings.max_height))
-        own = Target(target.pset, target.type_, max_height=target.max_height)
-        trees = sources.seeds([result.archive], own, count)[:count]
-        finish = self._predictions(target.pset).finish if self.scale else None
-        return map(finish or gp.PrimitiveTree, trees)
+        pset = target.pset
+        runs = self._runs(pset, min(target.max_height, Settings.max_height))
+        own = Target(pset, target.type_, max_height=target.max_height - 2 * self.scale)
+        trees = sources.seeds([run.archive for run in runs], own, count)
+        if self._choices:
+            regrets = self._choices.regrets(pset, self._columns(pset))(trees)
+            alike = [row.tobytes() for row in regrets]
+            trees = [trees[index] for index in sorted(map(alike.index, set(alike)))]
+        finish = self._problem(pset).finish if self.scale else None
+        return map(finish or gp.PrimitiveTree, trees[:count])
 
 
 def _is_answers(expert: Any) -> bool:

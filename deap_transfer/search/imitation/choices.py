@@ -36,9 +36,10 @@ class Choices(NamedTuple):
     @classmethod
     def of(cls, decisions: Iterable[Decision], count: int, rng: np.random.Generator) -> Self:
         """Take the first `count` decisions in which the expert has a preference."""
-        scored = ((rows, ranks(s)) for rows, s in islice(decisions, _LOOKS_PER_DECISION * count))
-        telling = (each for each in scored if each[1].min() < each[1].max())
-        kept = [_cut(*each, rng) for each in islice(telling, count)]
+        seen = islice(decisions, _LOOKS_PER_DECISION * count)
+        scored = (each._replace(scores=ranks(each.scores)) for each in seen)
+        telling = (each for each in scored if each.scores.min() < each.scores.max())
+        kept = [_cut(each, rng) for each in islice(telling, count)]
         if len(kept) < 2:
             raise InputError("the expert prefers no candidate to another, so it shows nothing")
         return cls(*map(np.array, zip(*kept, strict=True)))
@@ -72,7 +73,8 @@ class Choices(NamedTuple):
         return Problem(pset, costs, lambda trees: (unseen(trees) > 0).mean(axis=1), noisy=False)
 
 
-def _cut(rows: np.ndarray, scores: np.ndarray, rng: np.random.Generator) -> Sequence[np.ndarray]:
+def _cut(decision: Decision, rng: np.random.Generator) -> Sequence[np.ndarray]:
+    rows, scores, stakes = decision
     if len(scores) != len(rows):
         raise InputError(f"the expert gave {len(scores)} scores for {len(rows)} candidates")
     order = np.argsort(scores, kind="stable")
@@ -80,4 +82,4 @@ def _cut(rows: np.ndarray, scores: np.ndarray, rng: np.random.Generator) -> Sequ
     # The order breaks ties, so repeats of the last candidate are never chosen.
     picks = np.pad(picks, (0, _CANDIDATES - len(picks)), mode="edge")
     places = np.unique(scores[picks], return_inverse=True)[1]
-    return rows[picks], np.sqrt(places)
+    return rows[picks], np.sqrt(places) * np.broadcast_to(stakes, len(rows))[picks]

@@ -47,8 +47,7 @@ def seeds(sources: Sequence[Any], target: Target, wanted: int) -> list[gp.Primit
     groups = [[a for a in archives if a.is_run], *([a] for a in archives if not a.is_run)]
     methods = [each for each in sources if not isinstance(each, Archive)]
     count = round(_TREES_READ_PER_SEED * wanted)
-    with target._sharing_constants():  # no operator of a run alters a node
-        read = [list(target.bind_records(_by_rank(group), count)) for group in groups]
+    read = [list(target.bind_records(_by_rank(group), count)) for group in groups]
     return in_turns([*read, *(list(seeds_from(each, target, wanted)) for each in methods)])
 
 
