@@ -200,7 +200,7 @@ def packing() -> Iterator[Run]:
         return 100 * bp.pack(items, expert.distribution.capacity, policy).excess, 0
 
     for run in range(5):
-        for name in ("ubp:20,5,10", "ubp:30,4,25", "ubp:40,10,20"):
+        for name in ("ubp:20,5,10", "ubp:30,4,25", "ubp:40,10,20", "ubp:75,10,50"):
             for arm in ("Best Fit", "matrix", "imitation"):
                 yield name, arm, run, partial(packed, name, arm, run)
 
