@@ -32,13 +32,13 @@ from deap_transfer.ucarp.planning.terminals import FOLLOW, LOOK_AHEAD, TERMINALS
 from deap_transfer.ucarp.simulation.evaluation import outcomes_of
 from deap_transfer.ucarp.training import problem, split_days
 
-MAX_EFFORT = 100
+_MAX_EFFORT = 100
 # What an effort of 1 buys: PyVRP's iterations for each loading, passes of annealing, policies
 # without a plan, and simulated days for each of those and for the tree.
 _ITERATIONS, _PASSES, _UNPLANNED, _UNPLANNED_BUDGET, _TREE_BUDGET = 600, 16, 3, 4_000, 2_400
 _FEWEST_PASSES = 4
-# A day takes longer with more tasks than this, and its cost varies less, so fewer are simulated.
-# So they are with less effort.
+# With more tasks than this, a day takes longer and its cost varies less, so fewer days are
+# simulated. A low effort also simulates fewer.
 _MANY_TASKS, _LEAST_SHARE_OF_DAYS = 75, 0.25
 _STARTS = 3  # fixed plans that passes begin with
 # Of the unplanned policies' least makespan, which is about that of a fully trained policy.
@@ -203,8 +203,8 @@ class Planner:
 
 def _require_effort(effort: float) -> None:
     require_positive("the effort", effort)
-    if effort > MAX_EFFORT:
-        raise InputError(f"the effort must be at most {MAX_EFFORT}, not {effort:g}")
+    if effort > _MAX_EFFORT:
+        raise InputError(f"the effort must be at most {_MAX_EFFORT}, not {effort:g}")
 
 
 def brief_for(

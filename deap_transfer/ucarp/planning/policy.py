@@ -53,14 +53,17 @@ class Plan(Strategy):
     Attributes
     ----------
     routes
-        Each vehicle's tasks, in order. A task has the `start` and `end` nodes, as text.
+        Each vehicle's tasks, in order. A task has its `start` and `end` nodes, as text; `twin`, the
+        number of earlier streets between them; `refills`, whether a fixed plan's trip begins with
+        it; and `demand`, the mean and the SD on recorded days, or None.
     tree
         The expression that ranks a vehicle's options. ``"LEAVE"`` keeps to the routes, and refills
         at the best moments.
     loading
         Of a `fixed_plan`: the share of the capacity that its trips were planned to fill.
     shift, balances
-        The price of long routes, and whether it only serves to share the work among the fleet.
+        The `limit`, `spread` and `price` of long routes, and whether they only serve to share the
+        work, so that the limit grows when the fleet shrinks.
     """
 
     terminals: ClassVar[Mapping[str, str]] = TERMINALS
