@@ -10,6 +10,7 @@ from itertools import accumulate, pairwise
 from deap_transfer.errors import InputError, warn
 from deap_transfer.io import tables
 from deap_transfer.io.files import StrPath
+from deap_transfer.io.headers import find_column, plain_heading
 from deap_transfer.io.numbers import is_number
 
 SIZE_HEADINGS = ("size", "sizes", "item size", "weight", "weights", "length", "volume")
@@ -28,7 +29,7 @@ def has_header(lines: Sequence[str]) -> bool:
         headings = _IN_BRACKETS.sub("", line[:_LONGEST_HEADER]).rstrip(" \t,;|")
         for separator in ",;\t|":
             splits_both = separator in headings and separator in following
-            if splits_both and tables.find_column(headings.split(separator), SIZE_HEADINGS):
+            if splits_both and find_column(headings.split(separator), SIZE_HEADINGS):
                 return True
     return False
 
@@ -50,7 +51,7 @@ def read_item_table(path: StrPath, capacity: float, column: str | None) -> table
     """Return a table whose first column is the sizes. A second, if any, has the counts as text."""
     sizes = tables.Column(() if column else SIZE_HEADINGS, True, largest=capacity, advice=_ADVICE)
     columns = {column or "size": sizes}
-    if not (column and tables.find_column([column], ("count", *_COUNT.aliases))):
+    if not (column and find_column([column], ("count", *_COUNT.aliases))):
         columns["count"] = _COUNT
     table = tables.read_table(path, columns)
     _check_for_totals(table, path)
@@ -73,7 +74,7 @@ def _check_for_totals(table: tables.Table, path: StrPath) -> None:
     sizes = next(iter(table.columns.values()))
     sums = [0.0, *accumulate(sizes)]  # of the rows above each row
     first_at = {round(total, 6): at for at, total in reversed(list(enumerate(sums)))}
-    measures = {"", "all", "items", *map(tables.plain_heading, (*table.header, *SIZE_HEADINGS))}
+    measures = {"", "all", "items", *map(plain_heading, (*table.header, *SIZE_HEADINGS))}
 
     def is_sum(at: int) -> bool:
         """Whether a row adds up two or more rows just above it, or else all the others."""
@@ -84,7 +85,7 @@ def _check_for_totals(table: tables.Table, path: StrPath) -> None:
         if not _TOTAL.search(" ".join(row)):
             continue
         label = next(cell for cell in row if cell and not is_number(cell))
-        says_no_more = tables.plain_heading(_TOTAL.sub("", label)) in measures  # "Total weight"
+        says_no_more = plain_heading(_TOTAL.sub("", label)) in measures  # "Total weight"
         if is_sum(at) or (_TOTAL.search(label) and says_no_more):
             message = "this row seems to be a total, not an item; remove it, or rename the item"
             raise InputError(message, path, table.lines[at])

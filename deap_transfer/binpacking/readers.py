@@ -22,7 +22,7 @@ from deap_transfer.binpacking.item_tables import (
 )
 from deap_transfer.binpacking.items import MAX_ITEMS, check_decimal_capacity, generator, range_fault
 from deap_transfer.errors import InputError, warn
-from deap_transfer.io import tables
+from deap_transfer.io import headers, tables
 from deap_transfer.io.files import StrPath, read_text
 from deap_transfer.io.numbers import decimal_mark, parse_number, rules_out_thousands
 
@@ -107,7 +107,7 @@ class _File:
         if len(lines) > tables.MAX_ROWS:
             raise self.error(f"there are more lines than the limit of {tables.MAX_ROWS:,}")
         self.lines = lines
-        self.has_header = has_header(lines[: 2 * tables.MAX_TITLE_ROWS])
+        self.has_header = has_header(lines[: 2 * headers.MAX_TITLE_ROWS])
         texts = (_COMMENT.sub("", line).strip(' \t\xa0,;|"\x1a') for line in lines)
         rows = [_Row(line, text) for line, text in enumerate(texts, 1) if text]
         if not rows and not self.has_header:

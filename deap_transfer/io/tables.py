@@ -11,66 +11,31 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 from deap_transfer.errors import InputError, warn
 from deap_transfer.io.files import StrPath, read_text, write_atomically
+from deap_transfer.io.headers import (
+    MAX_TITLE_ROWS,
+    Column,
+    Header,
+    Record,
+    find_column,
+    find_header,
+)
 from deap_transfer.io.numbers import decimal_mark, is_number, parse_number, rules_out_thousands
 
 MAX_BYTES = 64 * 2**20
 MAX_ROWS = 2_000_000
-MAX_TITLE_ROWS = 50
 
-_SEPARATORS = ",;\t| "
-# Marks the end of the text, since the csv module lets an open quote swallow the rest in silence.
-_END = "\ud800"
 # A spreadsheet would run such a cell as a formula, or `read_table` skip it as a comment.
 _NEEDS_ESCAPE = re.compile(r"[=+\-@\t\r]|#([\s#]|$)")
 _NO_VALUE = {"", "-", "na", "n/a", "null", "none"}
-_UNIT = re.compile(
-    r"[\W_]+(in[\W_]+)?([mckd]?m[23\u00b2\u00b3]?|[mk]?g|[mc]?l|[kmg]b|t|lbs?|oz|in|inch(es)?|ft|s|min|h"
-    r"|pcs|eur|usd|(kilo|milli|centi)?(met|lit)(re|er)s?|(kilo)?grams?)\W*$"
-)
 # Numbers under these headings name a row and measure nothing.
 _ID_HEADING = re.compile(r".*\b(id|osmid|key|index|name|code|sku|date)|.+ (no|nr|number)|unnamed.*")
 _FIRST_ID_HEADING = re.compile(r"|no|nr|number|row|item|order")
 _SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|N/A)")
-
-_Record = tuple[int, list[str]]  # a row's line and its cells
-
-
-class Column(NamedTuple):
-    """A column to look for.
-
-    Attributes
-    ----------
-    aliases
-        Other headings for it, the most fitting first.
-    number
-        Whether its cells are numbers. Otherwise they stay text.
-    required
-        Whether the file must have it.
-    blanks
-        Whether a cell may be empty. An empty cell is None.
-    words
-        Lower-case words that stand for a number, such as ``{"closed": math.inf}``.
-    repeats
-        Whether the header may have it twice. The first is then read.
-    largest
-        The largest number that makes sense. It can show that ``1.200`` is not 1200.
-    advice
-        What to tell the user if the column is missing.
-    """
-
-    aliases: Sequence[str] = ()
-    number: bool = False
-    required: bool = True
-    blanks: bool = False
-    words: Mapping[str, float] = {}
-    repeats: bool = False
-    largest: float = math.inf
-    advice: str = ""
 
 
 @dataclass(frozen=True)
@@ -109,12 +74,12 @@ def read_table(
     columns are left out, with a warning if they hold numbers. A comment starts with ``#`` and a
     space; ``#1001`` is an id. Numbers may have a decimal comma and grouped digits.
     """
-    header, records = _find_header(read_text(path, max_bytes), columns, path)
+    header, records = find_header(read_text(path, max_bytes), columns, path)
     numeric = {
         place: columns[name] for name, place in header.places.items() if columns[name].number
     }
     width, too_long = len(header.cells), f"there are more rows than the limit of {max_rows:,}"
-    body: list[_Record] = []
+    body: list[Record] = []
     for line, record in records:
         if record != header.cells:
             body.append((line, record + [""] * (width - len(record))))
@@ -158,21 +123,6 @@ def is_comment(cell: str) -> bool:
     return cell.startswith("#") and not _SPREADSHEET_ERROR.match(cell)
 
 
-def find_column(cells: Sequence[str], spellings: Sequence[str]) -> list[int]:
-    """Return the places of the first spelling that a header has: as it is, or else with a unit."""
-    for headings in (cells, [_UNIT.sub("", cell[:200].casefold()) for cell in cells]):
-        plain = list(map(plain_heading, headings))
-        for spelling in map(plain_heading, spellings):
-            if spelling in plain:
-                return [place for place, heading in enumerate(plain) if heading == spelling]
-    return []
-
-
-def plain_heading(cell: str) -> str:
-    """Return a heading's letters and digits in lower case, without what it has in brackets."""
-    return re.sub(r"\([^(]*\)|\[[^[]*\]|[\W_]", "", cell.casefold())
-
-
 def write_table(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write CSV atomically. Text that could pass for a formula or comment gets a leading ``'``."""
     text = io.StringIO()
@@ -187,8 +137,8 @@ def _holds_numbers(record: list[str], numeric: Mapping[int, Column]) -> bool:
 
 
 def _without_comments(
-    body: list[_Record], numeric: Mapping[int, Column]
-) -> tuple[list[_Record], list[str]]:
+    body: list[Record], numeric: Mapping[int, Column]
+) -> tuple[list[Record], list[str]]:
     """Tell comments from rows whose first cell is an id such as ``#1001``, and name the doubts."""
     marked = {line: record for line, record in body if is_comment(record[0])}
     filled = {line for line, record in marked.items() if _holds_numbers(record, numeric)}
@@ -234,7 +184,7 @@ def _unused_numbers(
 
 
 def _values(
-    body: list[_Record], header: _Header, columns: Mapping[str, Column], path: StrPath
+    body: list[Record], header: Header, columns: Mapping[str, Column], path: StrPath
 ) -> dict[str, list[Any]]:
     wanted = [(name, place, columns[name]) for name, place in header.places.items()]
     numbers = {row[place] for _, place, column in wanted if column.number for _, row in body}
@@ -266,89 +216,3 @@ def _value(cell: str, column: Column, mark: str | None) -> str | float | None:
 def _as_text(cell: object) -> object:
     risky = isinstance(cell, str) and _NEEDS_ESCAPE.match(cell)
     return f"'{cell}" if risky else cell
-
-
-class _Header(NamedTuple):
-    separator: str
-    cells: list[str]
-    places: dict[str, int]
-    above: list[_Record]
-
-
-class _Miss(NamedTuple):
-    """A row that is not the header. It has no `headings` if it looks like a title or like data."""
-
-    line: int
-    cells: list[str]
-    missing: list[str]
-    headings: int
-
-
-def _find_header(
-    text: str, columns: Mapping[str, Column], path: StrPath
-) -> tuple[_Header, Iterator[_Record]]:
-    """Return the header and the rows below it."""
-    required = [name for name, column in columns.items() if column.required]
-    lone = None  # A heading alone on its line may be the title above the real header.
-    misses = []
-    for separator in _SEPARATORS:
-        if lone and separator == " ":
-            break
-        top = list(islice(_records(text, separator, path), MAX_TITLE_ROWS + 1))
-        for at, (line, cells) in enumerate(top):
-            found = {name: find_column(cells, (name, *c.aliases)) for name, c in columns.items()}
-            places = {name: matches[0] for name, matches in found.items() if matches}
-            if (missing := [name for name in required if name not in places]) or not places:
-                is_text = separator != " " and not any(map(is_number, cells))
-                misses.append(_Miss(line, cells, missing, len(cells) if is_text else 0))
-                continue
-            for name, matches in found.items():
-                if len(matches) > 1 and not columns[name].repeats:
-                    raise InputError(f"the column {name!r} is there twice", path, line)
-            header = _Header(separator, cells, places, top[:at])
-            below = islice(_records(text, separator, path), at + 1, None)
-            if len(cells) > 1:
-                return header, below
-            lone = lone or (header, below)
-    if lone:
-        return lone
-    raise _no_header(misses, columns, path)
-
-
-def _no_header(misses: list[_Miss], columns: Mapping[str, Column], path: StrPath) -> InputError:
-    """Describe the row that came nearest: the fewest missing columns, then the most headings."""
-    required = [name for name, column in columns.items() if column.required]
-    line, cells, missing, headings = min(
-        misses,
-        key=lambda miss: (len(miss.missing), -miss.headings, miss.line, miss.missing, miss.cells),
-        default=_Miss(0, [], required, 0),
-    )
-    advice = "".join(f"; {columns[name].advice}" for name in missing if columns[name].advice)
-    has = ", ".join(f"{cell!r:.40}" for cell in cells[:20])
-    if len(missing) < len(required):
-        return InputError(f"the header lacks the column {missing[0]!r}; it has {has}", path, line)
-    seen = f"; line {line} has {has}" if headings else ""
-    return InputError(
-        f"found no header row with the columns: {', '.join(required)}{seen}{advice}", path
-    )
-
-
-def _records(text: str, separator: str, path: StrPath) -> Iterator[_Record]:
-    """Yield each row that is not empty, with its first line and without empty cells at its end."""
-    rows = chain(io.StringIO(text, newline=""), [_END])
-    reader = csv.reader(rows, delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for record in reader:
-            if record and record[-1].endswith(_END):
-                if record != [_END] or reader.line_num > line:
-                    raise InputError("a quote in this row is never closed", path, line)
-                return
-            cells = [cell.strip() for cell in record]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"this is not CSV: {error}", path, line) from None

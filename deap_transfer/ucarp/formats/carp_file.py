@@ -11,7 +11,7 @@ from typing import Any
 
 from deap_transfer.errors import InputError, warn
 from deap_transfer.io.files import StrPath
-from deap_transfer.io.tables import parse_number
+from deap_transfer.io.numbers import parse_number
 from deap_transfer.ucarp.formats.streets import smallest_fleet
 from deap_transfer.ucarp.model.instance import MAX_VEHICLES, Edge, Instance, require_size
 
