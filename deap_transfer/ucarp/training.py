@@ -102,7 +102,7 @@ class _Scorer:
         for scenario, scale in zip(self._scenarios, self._scales, strict=True):
             instance, fleet = scenario.instance, scenario.fleet
             plan = Brief(instance, fleet, goal, scenario.days, threads=1).fixed_plan()
-            found = plan.outcomes(instance, scenario.test_days, fleet, goal.shift, 1)
+            found = plan._outcomes(instance, scenario.test_days, fleet, goal.shift, 1)
             costs.append(goal.of(found).mean() / scale)
         return float(np.mean(costs))
 

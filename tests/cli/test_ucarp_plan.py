@@ -22,7 +22,7 @@ def test_a_plan_is_a_run_like_any_other(monkeypatch):
     assert run("ucarp", "export", "a", "--json").json["expression"] == plan.tree
     exported = {}
     exec(run("ucarp", "export", "a", "--format", "python").out, exported)
-    assert isinstance(exported["priority"](**dict.fromkeys(plan.terminals, 1.0)), float)
+    assert isinstance(exported["priority"](**dict.fromkeys(plan._terminals, 1.0)), float)
     run("ucarp", "export", "a", "--out", "sheet.csv")
     rows = list(csv.DictReader(Path("sheet.csv").read_text().splitlines()))
     assert [row["from"] for row in rows] == [stop.start for route in plan.routes for stop in route]

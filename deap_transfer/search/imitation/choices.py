@@ -37,7 +37,7 @@ class Choices(NamedTuple):
     def of(cls, decisions: Iterable[Decision], count: int, rng: np.random.Generator) -> Self:
         """Take the first `count` decisions in which the expert has a preference."""
         seen = islice(decisions, _LOOKS_PER_DECISION * count)
-        scored = (each._replace(scores=ranks(each.scores)) for each in seen)
+        scored = (Decision(rows, ranks(scores), *stakes) for rows, scores, *stakes in seen)
         telling = (each for each in scored if each.scores.min() < each.scores.max())
         kept = [_cut(each, rng) for each in islice(telling, count)]
         if len(kept) < 2:

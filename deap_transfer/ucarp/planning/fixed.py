@@ -55,7 +55,7 @@ class Brief:
     def trial(self, plan: Plan, share: float = 1.0) -> Outcomes:
         """Drive a plan on the trial days, or on a share of the usual number of them."""
         days = self.trial_days if share == 1 else self.trial_days[: round(share * _TRIAL_DAYS)]
-        return plan.outcomes(self.instance, days, self.size, self.goal.shift, self.threads)
+        return plan._outcomes(self.instance, days, self.size, self.goal.shift, self.threads)
 
     def fixed_plans(self, stop: Callable[[], Any] | int) -> Iterator[Plan]:
         """Yield one for each loading. `stop` counts iterations, or makes a stopping criterion."""

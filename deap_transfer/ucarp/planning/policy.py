@@ -66,7 +66,7 @@ class Plan(Strategy):
         work, so that the limit grows when the fleet shrinks.
     """
 
-    terminals: ClassVar[Mapping[str, str]] = TERMINALS
+    _terminals: ClassVar[Mapping[str, str]] = TERMINALS
     routes: tuple[tuple[Stop, ...], ...]
     tree: str = FOLLOW
     loading: float | None = None
@@ -97,12 +97,12 @@ class Plan(Strategy):
         LANGUAGE.encode([self.tree])
         return self
 
-    def fleet(self, instance: Instance, size: int) -> PlannedFleet:
+    def _fleet(self, instance: Instance, size: int) -> PlannedFleet:
         return PlannedFleet(
             instance, start_of(self, instance, size), LANGUAGE.encode([self.tree])[0]
         )
 
-    def outcomes(
+    def _outcomes(
         self, instance: Instance, days: Samples, size: int, shift: float | None, threads: int | None
     ) -> Outcomes:
         return tree_outcomes(

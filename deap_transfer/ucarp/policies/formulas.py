@@ -89,13 +89,13 @@ def to_python(policy: gp.PrimitiveTree | str | Strategy) -> str:
 
 def _meanings(policy: object) -> Mapping[str, str]:
     if isinstance(policy, Strategy):
-        return policy.terminals
+        return policy._terminals
     return {name: meaning for name, (_, meaning) in TERMINALS.items()}
 
 
 def _checked_tree(policy: gp.PrimitiveTree | str | Strategy) -> gp.PrimitiveTree:
     if isinstance(policy, Strategy):
-        return parse(policy.tree, arithmetic_set("policy", list(policy.terminals)))
+        return parse(policy.tree, arithmetic_set("policy", list(policy._terminals)))
     if isinstance(policy, str):
         policy = parse(str(as_expression(policy)), LANGUAGE.pset)
     if not isinstance(policy, list):

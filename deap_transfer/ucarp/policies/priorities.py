@@ -29,15 +29,15 @@ from deap_transfer.ucarp.policies.rules import RULES
 class Strategy(ABC):
     """A policy that is more than a priority, such as a plan. It brings its own decisions."""
 
-    terminals: ClassVar[Mapping[str, str]]  # what its tree may read, and what each means
+    _terminals: ClassVar[Mapping[str, str]]  # what its tree may read, and what each means
     tree: str
 
     @abstractmethod
-    def fleet(self, instance: Any, size: int) -> Any:
+    def _fleet(self, instance: Any, size: int) -> Any:
         """Return a `Fleet` at the start of a day, for the plain simulator and the dispatcher."""
 
     @abstractmethod
-    def outcomes(
+    def _outcomes(
         self, instance: Any, days: Any, size: int, shift: float | None, threads: int | None
     ) -> Any:
         """Return its `Outcomes` on checked days, from the compiled simulator."""

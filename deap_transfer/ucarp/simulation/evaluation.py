@@ -131,7 +131,7 @@ def fleet_for(
 ) -> Fleet:
     """Return a fleet at the start of a day, which decides by the policy."""
     if isinstance(policy, Strategy):
-        return policy.fleet(instance, size)
+        return policy._fleet(instance, size)
     return Fleet(instance, as_priority(policy, pset), size)
 
 
@@ -186,7 +186,7 @@ def plain_outcomes(
     table = np.empty((len(Outcomes._fields), len(policies), len(days)))
     for row, policy in enumerate(policies):
         if isinstance(policy, Strategy):
-            table[:, row : row + 1] = policy.outcomes(instance, days, fleet, shift, threads)
+            table[:, row : row + 1] = policy._outcomes(instance, days, fleet, shift, threads)
             continue
         priority = as_priority(policy, pset)
         for column, day in enumerate(days):
