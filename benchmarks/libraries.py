@@ -7,8 +7,8 @@
     python benchmarks/libraries.py packing     # a tree that imitates a policy matrix
 
 Each run is added to the results file as it ends, and only missing runs are made. Use --report just
-to print the tables, and --results to start afresh. Routing runs are paired with those that
-benchmarks/retraining.py stored.
+to print the tables, and --results to start afresh. Routing runs are paired with the baseline
+that benchmarks/retraining.py stored.
 """
 
 from __future__ import annotations
@@ -56,8 +56,9 @@ def routing() -> Iterator[Run]:
     for share, budget in BUDGETS.items():
         for run in range(20):
             for each in (each for each in JUDGED if run < each.runs):
-                work = partial(retrained, each.target(), library(), budget, run)
-                yield each.name, f"{share}, library", run, work
+                for arm, source in {"library": library(), "no source": None}.items():
+                    work = partial(retrained, each.target(), source, budget, run)
+                    yield each.name, f"{share}, {arm}", run, work
 
 
 def report_routing(results: pd.DataFrame) -> None:
@@ -243,7 +244,8 @@ def main() -> None:
             rows.append([scenario, arm, run, *work(), round(time.process_time() - start, 2)])
             note(", ".join(map(str, rows[-1])))
             write_atomically(file, pd.DataFrame(rows, columns=COLUMNS).to_csv(index=False))
-    report(pd.concat([pd.DataFrame(rows, columns=COLUMNS), pd.read_csv(retraining.RESULTS)]))
+    stored = pd.read_csv(retraining.RESULTS)
+    report(pd.concat([pd.DataFrame(rows, columns=COLUMNS), stored[stored["arm"] == BASELINE]]))
 
 
 if __name__ == "__main__":
