@@ -18,16 +18,22 @@ _FEWEST_PIECES, _MOST_PIECES, _CELLS = 2, 16, 64
 
 
 def in_threads(
-    work: Callable[[int, int, int, int], object], trees: int, samples: int, threads: int | None
+    work: Callable[[int, int, int, int], object],
+    trees: int,
+    samples: int,
+    threads: int | None,
+    *,
+    alone: bool = False,
 ) -> None:
     """Call ``work(first_tree, end_tree, first_sample, end_sample)`` until the table is covered.
 
-    `threads` defaults to the cores that the process may use, or to ``NUMBA_NUM_THREADS``.
+    `threads` defaults to the cores that the process may use, or to ``NUMBA_NUM_THREADS``. Work that
+    is better done `alone` stays in this thread.
     """
     if threads is None:
         threads = numba.config.NUMBA_NUM_THREADS
     require_count("threads", threads)
-    if threads == 1 or trees * samples <= 1:
+    if alone or threads == 1 or trees * samples <= 1:
         work(0, trees, 0, samples)
         return
     pieces = threads * min(_MOST_PIECES, max(_FEWEST_PIECES, trees * samples // (threads * _CELLS)))

@@ -133,7 +133,8 @@ def test_every_form_of_a_policy_costs_the_same(town):
     assert (costs == costs[0]).all()
 
 
-def test_trees_and_their_text_cost_the_same_on_any_number_of_threads(town):
+def test_trees_and_their_text_cost_the_same_on_any_number_of_threads(town, monkeypatch):
+    monkeypatch.setattr(evaluation, "_WORTH_A_THREAD", 0)
     with seeded(0):
         trees = random_trees(60)
     trees += trees[:5]

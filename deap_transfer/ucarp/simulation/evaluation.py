@@ -28,6 +28,8 @@ from deap_transfer.ucarp.simulation.replay import Replay
 
 # Up to here, the plain simulator is done before the compiled one has loaded.
 MAX_PLAIN_TASKS = 200
+# Simulations times tasks squared: about 3 ms of work. Less is done before a second thread helps.
+_WORTH_A_THREAD = 200_000
 
 
 def evaluate(
@@ -159,7 +161,8 @@ def compiled_outcomes(
     if not (len(positions) and len(days)):
         return Outcomes(*np.empty((len(Outcomes._fields), len(positions), len(days))))
     work, table = _compiled_work(instance, forest, days, fleet, shift)
-    kernel.in_threads(work, table.shape[1], len(days), threads)
+    is_brief = table[0].size * instance.n_tasks**2 < _WORTH_A_THREAD
+    kernel.in_threads(work, table.shape[1], len(days), threads, alone=is_brief)
     return Outcomes(*table.take(positions, axis=1))
 
 
