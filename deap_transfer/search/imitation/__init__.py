@@ -197,8 +197,10 @@ class Imitation:
         trees = sources.seeds([run.archive for run in runs], own, count)
         if self._choices:
             regrets = self._choices.regrets(pset, self._columns(pset))(trees)
-            alike = [row.tobytes() for row in regrets]
-            trees = [trees[index] for index in sorted(map(alike.index, set(alike)))]
+            first: dict[bytes, gp.PrimitiveTree] = {}  # of those that choose alike
+            for tree, row in zip(trees, regrets, strict=True):
+                first.setdefault(row.tobytes(), tree)
+            trees = list(first.values())
         finish = self._problem(pset).finish if self.scale else None
         return map(finish or gp.PrimitiveTree, trees[:count])
 
