@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import nullcontext, suppress
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -219,6 +220,52 @@ def test_a_new_rule_sees_a_changed_global_and_a_whole_result_can_index():
     assert pick(dt.compile("scaled(ARG0)", pset)) == 12
     factor[0] = 5
     assert pick(dt.compile("scaled(ARG0)", pset)) == 15
+
+
+class Ceiling:
+    def __init__(self, limits):
+        self.limits = limits
+
+    def __call__(self, x):
+        return self.cut(x)
+
+    @property
+    def most(self):
+        return self.limits.most
+
+    def cut(self, x):
+        return min(x, self.most)
+
+
+def cut_at(limits, x):
+    return min(x, limits.most)
+
+
+@pytest.mark.parametrize(
+    "primitive_with",
+    [
+        lambda limits: lambda x: limits.most if x > 100 else x,
+        lambda limits: lambda x, limits=limits: cut_at(limits, x),
+        lambda limits: partial(cut_at, limits),
+        lambda limits: Ceiling(limits).cut,
+        Ceiling,
+    ],
+)
+def test_a_new_rule_sees_a_changed_number_wherever_its_primitive_keeps_it(primitive_with):
+    limits = SimpleNamespace(most=100.0)
+    pset = untyped((primitive_with(limits), 1))
+    assert call(dt.compile("f0(ARG0)", pset), 500.0, 0.0, 0.0) == 100
+    limits.most = 200.0
+    assert call(dt.compile("f0(ARG0)", pset), 500.0, 0.0, 0.0) == 200
+
+
+def test_a_loop_whose_formula_doubles_at_each_step_is_compiled():
+    def logistic(a):
+        for _ in range(30):
+            a = 3 * a * (1 - a)
+        return a
+
+    assert call(dt.compile("f0(ARG0)", untyped((logistic, 1))), 0.3, 0.0, 0.0) == logistic(0.3)
 
 
 def test_a_call_with_too_few_arguments_is_refused():

@@ -8,12 +8,10 @@ places of its operands. The first instructions hold the constants, and copy them
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Hashable, Sequence
 from functools import cache, partial
 from numbers import Real
 from struct import Struct
-from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -22,6 +20,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from deap_transfer.compiling.call_log import CallLog
+from deap_transfer.compiling.dependencies import numbers_read
 from deap_transfer.compiling.llvm import DOUBLE, INT32, INT64, Emitter, address_of, new_function
 from deap_transfer.compiling.primitives import compiled
 from deap_transfer.compiling.tracing import NO_ERROR, Traced
@@ -33,7 +32,6 @@ _BLOCK = 4  # the constants in one instruction
 _RETURN, _CONSTANTS, _LOG, _FIRST_FUNCTION = range(4)  # instruction codes
 _COPY = Struct(f"=ii{_BLOCK}d")
 _LOGGING = Struct("=iiqqqdd")  # the code, the place of the result, and the fields of a `CallLog`
-_SAMPLE_ARGUMENTS = (1.3, 0.7, 2.9, 0.4, 1.9, 3.1), (-0.6, 0.0, 1.7, -2.3, 0.9, 0.2)
 _USUAL_ROOM = 200  # places on each side of the base; a fixed frame is quicker to set up
 
 
@@ -122,23 +120,16 @@ class Interpreter:
         return float(value)
 
 
-_interpreters = per_set(lambda pset: dict[str, Interpreter]())
+_interpreters = per_set(lambda pset: dict[Hashable, Interpreter]())
 
 
 def interpreter_of(pset: gp.PrimitiveSetTyped) -> Interpreter:
     """Return a set's interpreter: a new one if a global that a primitive reads has changed."""
     known = _interpreters(pset)
-    if (key := repr(list(_sample_values(pset)))) not in known:
+    functions = (each for name, each in pset.context.items() if name in pset.mapping)
+    if (key := tuple(numbers_read(functions))) not in known:
         known[key] = Interpreter(pset)
     return known[key]
-
-
-def _sample_values(pset: gp.PrimitiveSetTyped) -> Iterator[Any]:
-    for name, function in pset.context.items():
-        if type(function) is FunctionType and name in pset.mapping:
-            for arguments in _SAMPLE_ARGUMENTS:
-                with suppress(Exception):
-                    yield function(*arguments[: pset.mapping[name].arity])
 
 
 @cache

@@ -24,6 +24,7 @@ Formula = tuple[Any, ...]
 ERRORS = (ZeroDivisionError, OverflowError, ValueError)  # numbered from 1
 
 _MOST_PATHS, _MOST_BRANCHES = 200, 40
+_MOST_LEVELS, _MOST_NODES = 100, 10_000
 
 
 class Traced(NamedTuple):
@@ -82,12 +83,24 @@ def _outcome(function: Callable[..., Any], arguments: list[_Symbol]) -> Traced:
         result = function(*arguments)
         if isinstance(result, complex):
             raise ValueError
-        return Traced(_formula(result), NO_ERROR)
+        return Traced(_small(_formula(result)), NO_ERROR)
     except ERRORS as error:
         number = next(n for n, kind in enumerate(ERRORS, 1) if isinstance(error, kind))
         return Traced(constant(math.nan), constant(number))
     except Exception as error:
         raise Untraceable from error
+
+
+def _small(formula: Formula) -> Formula:
+    """Refuse the formula of a long loop. Written out, each step may double its size."""
+    level, nodes = [formula], 0
+    for _ in range(_MOST_LEVELS):
+        level = [part for each in level for part in each if type(part) is tuple]
+        if not level:
+            return formula
+        if (nodes := nodes + len(level)) > _MOST_NODES:
+            break
+    raise Untraceable
 
 
 class _Path:
@@ -98,7 +111,7 @@ class _Path:
         self.conditions: list[Formula] = []
 
     def holds(self, condition: Formula) -> bool:
-        if condition not in self.conditions:
+        if _small(condition) not in self.conditions:
             self.conditions.append(condition)
         if len(self.conditions) > _MOST_BRANCHES:  # most likely a loop
             raise Untraceable
