@@ -73,5 +73,6 @@ def _refuse_totals(table: Table) -> None:
             is_bare and start == 0 and at > 1
         )
         if is_total or any(re.fullmatch(_ONLY_TOTAL, text) for text in texts[:1]):
-            message = "this row seems to be a total, not an item; remove it, or rename the item"
+            way_on = "rename the item" if is_named else "fill its empty cells"
+            message = f"this row seems to be a total, not an item; remove it, or {way_on}"
             raise InputError(message, table.path, table.lines[at])

@@ -17,12 +17,11 @@ from deap_transfer.binpacking.items import (
     generator,
     range_fault,
 )
-from deap_transfer.binpacking.matrix import PolicyMatrix
 from deap_transfer.binpacking.packer import (
     Packing,
     Policy,
     check_max_open,
-    checked_size_range,
+    checked_policy,
     policy_fault,
 )
 from deap_transfer.binpacking.replay import between_closings
@@ -74,7 +73,8 @@ class Packer:
         if n_items is not None:
             require_count("n_items", n_items, least=0, most=MAX_ITEMS)
         self._exact_capacity = as_decimal(capacity)
-        scale = _first_scale(self._exact_capacity, policy)
+        scale = scale_for(self._exact_capacity, self._exact_capacity)
+        scale *= checked_policy(policy)._finer(int(self._exact_capacity * scale))
         self.capacity = capacity if self._exact_capacity % 1 else int(capacity)
         self.policy, self.max_open = policy, max_open
         self.just_closed: tuple[int, ...] = ()
@@ -205,7 +205,7 @@ class Packer:
     def _rescale(self, scale: int) -> None:
         """Pack everything again in finer units. No policy's choices depend on the unit."""
         capacity = int(self._exact_capacity * scale)
-        self._range = checked_size_range(self.policy, capacity)
+        self._range = self.policy.size_range(capacity)
         self._items = [size * (scale // self.scale) for size in self._items]
         self.scale, self._place = scale, self.policy._placer(capacity, self._seed)
         self._bins = Bins.empty(capacity, len(self._items) + 1, self.max_open, self._n_items)
@@ -227,13 +227,3 @@ def _restored(state: dict[str, Any]) -> Packer:
             "the content is damaged: the policy does not put these items in these bins"
         )
     return packer
-
-
-def _first_scale(capacity: Decimal, policy: Policy) -> int:
-    """A matrix cannot change its units: one made for capacity 60 packs bins of 0.6 in 100ths."""
-    least = scale = scale_for(capacity, capacity)
-    if not isinstance(policy, PolicyMatrix):
-        return least
-    while capacity * scale < policy.distribution.capacity:
-        scale *= 10
-    return scale if capacity * scale == policy.distribution.capacity else least

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -118,6 +119,11 @@ class PolicyMatrix(Policy):
                 f"the policy was made for capacity {self.distribution.capacity}, not {capacity}"
             )
         return self.distribution.smallest, self.distribution.largest
+
+    def _finer(self, capacity: int) -> int:
+        """A matrix cannot change its units: one for capacity 60 packs bins of 6 in tenths."""
+        ratio = self.distribution.capacity / capacity
+        return int(ratio) if ratio > 1 and math.log10(ratio).is_integer() else 1
 
     def save(self, path: StrPath) -> None:
         """Write the matrix as JSON, for `load_policy`."""

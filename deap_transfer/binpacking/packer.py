@@ -26,6 +26,10 @@ class Policy(ABC):
         """The smallest and largest size that the policy can place in bins of this capacity."""
         return 1, capacity
 
+    def _finer(self, capacity: int) -> int:
+        """The power of ten by which the policy's units are finer than those of this capacity."""
+        return 1
+
     @abstractmethod
     def _placer(self, capacity: int, seed: Seed) -> Placer:
         """Start on a new stream. The placer keeps whatever the policy remembers of it."""
@@ -158,7 +162,9 @@ def checked_job(items: Any, capacity: Any, policy: Policy, max_open: int | None)
         if not any(not range_fault(each, 1e9) and each % 1 for each in numbers):
             raise
         job = Instance.from_sizes(given, capacity)
-    sizes, (smallest, largest) = job.items, checked_size_range(policy, job.capacity)
+    if (finer := checked_policy(policy)._finer(job.capacity)) > 1:
+        job = Instance(job.items * finer, job.capacity * finer, scale=job.scale * finer)
+    sizes, (smallest, largest) = job.items, policy.size_range(job.capacity)
     if sizes.size and (sizes.min() < smallest or sizes.max() > largest):
         first = int(np.argmax((sizes < smallest) | (sizes > largest)))
         fault = policy_fault(sizes[first], smallest, largest)
@@ -166,14 +172,14 @@ def checked_job(items: Any, capacity: Any, policy: Policy, max_open: int | None)
     return job
 
 
-def checked_size_range(policy: Policy, capacity: int) -> tuple[int, int]:
-    """Return `Policy.size_range`, refusing what is no policy."""
+def checked_policy(policy: Policy) -> Policy:
+    """Refuse what is no policy."""
     if not isinstance(policy, Policy):
         raise InputError(
             "the policy must be one such as BestFit(), a PolicyMatrix, TreePolicy(tree) or "
             f"apprentice.policy(distribution), not {policy!r}"
         )
-    return policy.size_range(capacity)
+    return policy
 
 
 def policy_fault(size: int, smallest: int, largest: int) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -35,7 +36,7 @@ def load_policy(path: StrPath) -> PolicyMatrix | TreePolicy:
 
 def _rule_named(text: str) -> Callable[[], Policy] | None:
     rules = {name.replace("-", ""): rule for name, rule in RULES.items()}
-    return rules.get("".join(filter(str.isalnum, text.lower())))
+    return rules.get(re.sub(r"[-_\s]|\(\)", "", text.lower()))
 
 
 def run_of(text: str) -> RunFolder | None:

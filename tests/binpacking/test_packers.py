@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from deap_transfer import InputError
 from deap_transfer import binpacking as bp
+from deap_transfer.binpacking.matrix import active_cells
 
 CLASSIC = [bp.FirstFit(), bp.BestFit(), bp.SumOfSquares()]
 TERMINALS = bp.primitive_set(extended=True).arguments
@@ -173,6 +174,24 @@ def test_decimal_sizes_are_exact_and_suit_a_matrix_in_scaled_units(optimal):
     assert [packer.add(size) for size in (0.2, 0.3, 0.3)] == [0, 1, 1]
     with pytest.raises(InputError, match="too many decimals"):
         packer.add(0.25)
+
+
+def test_a_matrix_packs_a_list_in_coarser_units_as_it_packs_item_by_item(optimal):
+    for sizes, capacity in (([0.2, 0.3, 0.3], 0.6), ([2, 3, 3], 6)):
+        assert bp.pack(sizes, capacity, optimal).assignment.tolist() == [0, 1, 1]
+    tenths = bp.PolicyMatrix(bp.UBP(60, 20, 40), active_cells(bp.UBP(60, 20, 40)).astype(int))
+    packer, packing = bp.Packer(6, tenths), bp.pack([4, 3, 2], 6, tenths)
+    assert [packer.add(size) for size in (4, 3, 2)] == packing.assignment.tolist()
+
+
+@pytest.mark.parametrize("capacity", [10.0, np.float32(10), Decimal("10.0")])
+def test_a_whole_capacity_may_be_of_any_kind_of_number(capacity):
+    assert bp.pack([6, 5, 4], capacity, bp.BestFit()).assignment.tolist() == [0, 1, 0]
+
+
+def test_bare_sizes_are_refused_for_a_comparison():
+    with pytest.raises(InputError, match=r"Instance\(sizes, capacity\)"):
+        bp.compare({"best": bp.BestFit()}, [6, 5, 4])
 
 
 def test_a_tree_with_more_candidates_than_one_batch():

@@ -132,7 +132,7 @@ def test_a_column_and_a_layout_can_be_named():
         ("name,size\na,40\nb,20\n,60\n", 100, "line 4: .*a total"),
         ("order,name,size\nA,a,10\nA,b,20\nA,Total,30\nB,c,5\n", 100, "line 4: .*a total"),
         ("name,size\nTotal load,60\na,10\nb,20\nc,30\n", 100, "line 2: .*a total"),
-        ("id,size\n1,10\n2,20\n3,30\n,60\n", 100, "line 5: .*a total"),
+        ("id,size\n1,10\n2,20\n3,30\n,60\n", 100, "line 5: .*a total.*fill its empty cells"),
         ("items\n3\n100\n20\n30\n40\n", None, "give the capacity"),
         ("size,unit\n4,kg\n5,g\n", 10, "several units"),
         ("a,4\nb,5\n", 10, "no header row with the columns: size"),
