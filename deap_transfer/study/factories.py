@@ -11,11 +11,10 @@ import inspect
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from importlib.machinery import PathFinder
 from modulefinder import ModuleFinder
 from pathlib import Path
@@ -33,6 +32,7 @@ from deap_transfer.study.seeding import seeded_run
 from deap_transfer.study.spec import Study, Table
 from deap_transfer.study.subjects import ProblemSubject, Subject, sets_restored
 from deap_transfer.study.user_code import PickledFunction, digest, unpickle_function, user_modules
+from deap_transfer.study.workers import scratch
 from deap_transfer.trees.randomness import private_generators, seeded, states_restored
 
 BUILT_IN = {
@@ -129,8 +129,10 @@ class Factory:
                 return _as_subject(function(**arguments), Source(weights=self.source_weights))
         except InputError as error:
             # The user knows a file by its name, not by where this worker has put it.
-            copies = re.escape(str(scratch() / ".inputs")) + r"[\\/]\w+[\\/]"
-            raise InputError(re.sub(copies, "", str(error))) from error
+            if path_of is None:
+                copies = re.escape(str(scratch() / ".inputs")) + r"[\\/]\w+[\\/]"
+                raise InputError(re.sub(copies, "", str(error))) from error
+            raise
 
 
 @lru_cache(maxsize=32)
@@ -277,16 +279,6 @@ def _import(reference: str) -> Callable[..., Any]:
     if not callable(factory):
         raise InputError(f"{module} has no function called {function!r}")
     return factory
-
-
-@cache
-def _scratch_folder() -> tempfile.TemporaryDirectory:
-    return tempfile.TemporaryDirectory(prefix="deap-transfer-")
-
-
-def scratch() -> Path:
-    """Return the folder for this process's copies of files. It goes when the process ends."""
-    return Path(_scratch_folder().name).resolve()
 
 
 def _unpacked_input(file: InputFile) -> str:

@@ -11,7 +11,9 @@ import logging
 import multiprocessing
 import os
 import pickle
+import shutil
 import signal
+import tempfile
 import threading
 import traceback
 import uuid
@@ -22,6 +24,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from itertools import islice
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import cloudpickle
@@ -59,6 +62,8 @@ class Processes:
         self._started: list[ProcessPoolExecutor] = []
         # Nothing is sent: the pipe closes when this process ends, on any system and in any way.
         self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
+        # A worker ends without running exit handlers, so its files are removed from here.
+        self._scratch = tempfile.TemporaryDirectory(prefix="deap-transfer-")
 
     def run(self, tasks: Iterable[tuple[Label, Call]]) -> Iterator[tuple[Label, Outcome]]:
         """Yield the outcomes as they come. Tasks are taken only as workers become free."""
@@ -86,6 +91,7 @@ class Processes:
             self._closed = True
         for executor in self._started:
             executor.shutdown(kill_workers=executor not in self._idle)
+        self._scratch.cleanup()
 
     def _free_executor(self) -> ProcessPoolExecutor:
         with self._lock:
@@ -97,7 +103,7 @@ class Processes:
                 1,
                 timeout=IDLE_SECONDS,
                 initializer=_serve,
-                initargs=(self._lifeline,),
+                initargs=(self._lifeline, self._scratch.name),
                 env=ONE_THREAD | ONE_ORDER_OF_SETS,
             )
             self._started.append(executor)
@@ -190,14 +196,25 @@ def _release(study: str) -> None:
     _processes_by_study.pop(study, Processes()).close()
 
 
-def _serve(lifeline: Connection) -> None:
+_scratch: Path  # set in a worker, by `_serve`
+
+
+def scratch() -> Path:
+    """Return the folder for this worker's copies of files. It goes when the study ends."""
+    return _scratch
+
+
+def _serve(lifeline: Connection, folder: str) -> None:
     """Leave Ctrl-C and stdout to the parent, and end when it has gone, even if it was killed."""
+    global _scratch
+    _scratch = Path(tempfile.mkdtemp(dir=folder)).resolve()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)
 
     def watch() -> None:
         with suppress(EOFError, OSError):
             lifeline.recv_bytes()
+        shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

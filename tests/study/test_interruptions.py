@@ -75,6 +75,7 @@ def test_a_stopped_study_goes_on_and_two_workers_equal_one(unbroken, tmp_path, s
     assert command.wait(60) != 0
     wait_for(lambda: all(map(has_ended, running)))
     assert "Traceback" not in (tmp_path / "process0" / "log").read_text()
+    assert not list((tmp_path / "process0").glob("deap-transfer-*"))
 
     gate.rename(tmp_path / "opened")
     steps = []

@@ -36,6 +36,20 @@ def test_a_run_equals_training_by_hand_with_the_same_seed_for_each_method(unbrok
     assert runs.seed.nunique() == 3
 
 
+def test_a_study_leaves_no_copies_of_the_users_files(tmp_path, monkeypatch):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    copies = []
+
+    def note_copies(_):
+        copies.extend(temporary.rglob("toy.py"))
+
+    run_study(toy_study(tmp_path), tmp_path / "out", workers=1, on_progress=note_copies)
+    assert copies
+    assert not list(temporary.iterdir())
+
+
 def test_only_what_is_missing_is_done_and_sources_are_shared(unbroken, folder, tmp_path):
     results, done = run_counting(toy_study(tmp_path), folder)
     assert (done, tables(results)) == ({}, tables(unbroken[1]))
