@@ -123,7 +123,7 @@ class Routing(Domain):
         if self.days:
             if len(networks) > 1:
                 raise InputError("recorded days belong to one instance, not to several")
-            days = self._earlier_days and self._earlier_days.saved_days(networks[0])
+            days = self._earlier_days and self._earlier_days._days_for(networks[0])
             days = days or read_days(
                 self.days, networks[0], column=of_days, missing_demand=self.missing_demand
             )
@@ -155,6 +155,12 @@ class Routing(Domain):
     def saved_days(self, network: Instance) -> Samples | None:
         """The run's recorded days, if it has any."""
         return read_stored_days(self.folder.inputs / _DAYS_FILE, network) if self.days else None
+
+    def _days_for(self, network: Instance) -> Samples | None:
+        """Recorded days stand in for demands and costs, so they would hide any change to those."""
+        if _amounts(network) != _amounts(self.saved_networks()[0]):
+            raise InputError("that run's days are of its own streets; name --days again")
+        return self.saved_days(network)
 
     @cached_property
     def scenarios(self) -> list[Scenario]:
@@ -232,30 +238,26 @@ class Routing(Domain):
         return Report(["Instance", "Vehicles", *(headings[key] for key in shown)], rows, remarks)
 
 
-def read_network(
-    name: str,
-    vehicles: int | None = None,
-    depot: str | None = None,
-    capacity: float | None = None,
-    demand_per_length: float | None = None,
-    column: Mapping[str, str] | None = None,
-    unit: str | None = None,
-) -> tuple[Instance, Routing | None]:
-    """Load an instance, or the network and fleet of a run's folder. Return that run too."""
-    changes: dict[str, Any] = {"vehicles": vehicles, "depot": depot, "capacity": capacity}
-    changes["unit"] = unit
+def _amounts(network: Instance) -> list[tuple[object, ...]]:
+    streets = map(network.edge, range(network.n_edges))
+    return [(str(e.tail), str(e.head), e.cost, e.demand) for e in streets]
+
+
+def read_network(name: str, **changes: Any) -> tuple[Instance, Routing | None]:
+    """Load an instance, or the network and fleet of a run's folder. Return that run too.
+
+    The `changes` are for `load_instance`.
+    """
     folder = RunFolder(Path(name))
     if not folder.exists():
-        return load_instance(
-            name, **changes, demand_per_length=demand_per_length, column=column
-        ), None
-    if demand_per_length is not None:
+        return load_instance(name, **changes), None
+    if changes.pop("demand_per_length", None) is not None:
         raise InputError(_HAS_ITS_DEMANDS)
-    _refuse_columns(column)
+    _refuse_columns(changes.pop("column", None))
     run = Routing.load(folder)
     if len(run.networks) != 1:
         raise InputError("this run has several instances; name one, and then the run", name)
-    if vehicles is None and run.vehicles:
+    if changes.get("vehicles") is None and run.vehicles:
         if len(run.vehicles) > 1:
             raise InputError("this run has several fleet sizes; choose one with --vehicles", name)
         [changes["vehicles"]] = run.vehicles

@@ -17,7 +17,6 @@ from deap_transfer.runs.folder import RunFolder
 from deap_transfer.runs.run import Progress, already_warned, default_folder, drafting, no_progress
 from deap_transfer.ucarp.domain import Routing, split_columns
 from deap_transfer.ucarp.formats.loading import has_no_fleet, load_instance
-from deap_transfer.ucarp.model.instance import UNCERTAINTY
 from deap_transfer.ucarp.model.scenario import Scenario
 from deap_transfer.ucarp.planner import Planner, finished
 from deap_transfer.ucarp.planning.fixed import BEST_LOADINGS, LOADINGS, PlanningProblem
@@ -84,8 +83,6 @@ def _inherit(routing: Routing, earlier: Routing, given: Collection[str]) -> None
     if not (names and all(map(has_no_fleet, names))):
         routing.inherit(earlier, given)
         return
-    if is_renamed and earlier.days and {"days", *UNCERTAINTY}.isdisjoint(given):
-        raise InputError("that plan's days are of its own streets; name --days again")
     earlier.instances = names
     earlier.vehicles = earlier.vehicles or [each.vehicles for each in earlier.networks]
     routing.inherit(earlier, given)

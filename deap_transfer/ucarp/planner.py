@@ -30,7 +30,7 @@ _SHARE_FOR_PASSES, _FINALISTS, _MOST_FINALISTS = 0.25, 3, 8
 _MANY_TASKS, _LEAST_SHARE_OF_DAYS = 50, 0.25
 # A hard shift must hold on 95% of days. If it holds on this share of 300, that is 99% sure.
 _WITHIN_SHIFT, _FEWEST_RECORDED_DAYS = 0.98, 50
-_HOPELESS = 1.3  # shifts: if two passes need that long, their fleet is given up
+_HOPELESS = 1.3  # shifts: a fleet is given up if long days need that, and usual ones a whole shift
 _SPREAD = 0.05  # of a route's length from day to day, as a share of its limit
 _BALANCING_PRICE, _FIRM_PRICE = 1.5, 20.0  # of each unit by which a route passes its limit
 _EVENING_PRICE = 0.1  # in the last pass, which evens out the routes where that is almost free
@@ -64,7 +64,8 @@ class Planner:
             raise InputError("a hard shift needs at least 62 recorded days, to tell a long one")
         self.problem, self.hard_shift = problem, problem.goal.shift if hard_shift else None
         self.old = source if source and fits(source, problem.instance) else None
-        self.passes = max(_FEWEST_PASSES, round(_PASSES * math.sqrt(problem.effort)))
+        fewest = _PASSES if hard_shift else _FEWEST_PASSES  # Each pass moves the limit by a step.
+        self.passes = max(fewest, round(_PASSES * math.sqrt(problem.effort)))
         self._early_days = self._final_days = days = problem.trial_days
         if problem.scenario.recorded is None:
             share = min(_MANY_TASKS / problem.instance.n_tasks, 1) * min(problem.effort, 1) ** 0.5
@@ -190,7 +191,8 @@ class Planner:
                 limit = min(max(limit / min(overrun + 0.01, 1.1), lengths.mean()), longest)
             problem.report(f"annealing, {goal.title} {tried[-1].costs.mean():.7g}")
             tried.sort(key=lambda trial: self._score(trial, fixed))
-            if self.hard_shift and number and tried[0].long_day > _HOPELESS * self.hard_shift:
+            needed = min(tried[0].long_day / _HOPELESS, tried[0].usual_day)
+            if self.hard_shift and number and needed > self.hard_shift:
                 return []
         for other in filter(None, [self.old, self.fixed]):
             routes = routes_of(start_of(other, problem.instance, problem.size).schedule)

@@ -140,6 +140,17 @@ def test_recorded_days_give_the_header_their_demand_and_their_costs_become_minut
     assert run("ucarp", "evaluate", "a", "a", "--json").json["policies"][0]["mean"] == 50
 
 
+@pytest.mark.parametrize("name", ["streets.csv", "renamed.csv"])
+def test_an_old_plans_days_do_not_hide_a_change_to_the_streets(name):
+    Path("days.csv").write_text("day,from,to,demand\n1,0,1,7\n2,0,1,7\n")
+    Path("streets.csv").write_text("from,to,length,demand\n0,1,10,7\n")
+    first = "streets.csv", "--depot", 0, "--capacity", 9, "--days", "days.csv"
+    run("ucarp", "plan", *first, *QUICK, "--out", "a")
+    assert run("ucarp", "plan", "streets.csv", "--from", "a", *QUICK, "--out", "b").code == 0
+    Path(name).write_text("from,to,length,demand\n0,1,10,2\n")
+    assert "name --days again" in run("ucarp", "plan", name, "--from", "a", *QUICK).err
+
+
 @pytest.mark.parametrize(
     ("heading", "recorded"), [("travel_time_min", 30), ("Travel time (h)", 0.5), ("length_m", 15e3)]
 )

@@ -89,6 +89,12 @@ def test_a_hard_shift_is_kept_on_other_days_by_the_fleet_that_is_found():
         ucarp.plan(town, size - 1, shift=400, hard_shift=True, **QUICK)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_twice_the_fleet_that_keeps_a_hard_shift_is_not_refused(seed):
+    plan = ucarp.plan("town", 14, shift=335, hard_shift=True, seed=seed, **QUICK)
+    assert sum(map(bool, plan.routes)) <= 7
+
+
 def test_a_shift_is_refused_on_lengths():
     town = ucarp.load_instance("town", unit="km")
     for use in (

@@ -345,3 +345,12 @@ def test_a_damaged_plan_is_refused(change, message, tmp_path):
 def test_a_plan_for_other_streets_is_refused():
     with pytest.raises(InputError, match="other streets"):
         ucarp.evaluate(fork(), by_hand([("Mill", "Farm")]), day_of(fork()))
+
+
+def test_opposite_one_way_streets_keep_their_stops_when_their_rows_change_places():
+    there, back = (ucarp.Edge(*ends, 1, 2, one_way=True) for ends in ((0, 1), (1, 0)))
+    plan = by_hand([(0, 1, 0), (1, 0, 1)])
+    for edges in ([there, back], [back, there]):
+        street = ucarp.Instance.from_edges(edges, depot=0, capacity=9, vehicles=1)
+        day = ucarp.Sample(street.demand, street.cost)
+        assert ucarp.simulate(street, plan, day).total_cost == 2

@@ -118,8 +118,9 @@ class Network:
         from deap_transfer.ucarp.domain import read_network, split_columns
 
         of_streets, of_days = split_columns(self.columns, [self.instance], days)
-        changes = self.vehicles, self.depot, self.capacity, self.demand_per_length
-        return *read_network(self.instance, *changes, of_streets, unit), of_days
+        options = ("vehicles", "depot", "capacity", "demand_per_length")
+        changes = {name: getattr(self, name) for name in options}
+        return *read_network(self.instance, **changes, column=of_streets, unit=unit), of_days
 
 
 def check_days(days: Path | None, *drawing: str) -> None:

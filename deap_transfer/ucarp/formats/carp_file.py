@@ -178,7 +178,7 @@ class CarpFile:
         if longest := self.numbers.get("longest route"):
             warn(
                 f"{self.path}: the longest route of {longest:g} is not enforced; "
-                f"--shift {longest:g} puts a price on exceeding it"
+                f"--shift {longest:g} puts a price on exceeding it, and --hard-shift keeps to it"
             )
         return replace(instance, unloading_cost=self.numbers.get("unloading cost", 0.0))
 

@@ -136,9 +136,9 @@ def start_of(plan: Plan, instance: Instance, size: int) -> Start:
     for arcs, stops in zip(routes, plan.routes, strict=False):
         begins_trip = False
         for stop in stops:
-            edge, begins_trip = edges.get(_street(stop)), begins_trip or stop.refills
+            edge, begins_trip = _edge_of(stop, instance, edges), begins_trip or stop.refills
             if edge is not None and unplanned[edge]:
-                is_reversed = str(instance.nodes[instance.ends[edge, 0]]) != stop.start
+                is_reversed = _is_reversed(stop, instance, edge)
                 arcs.append(2 * edge + (is_reversed and not instance.one_way.item(edge)))
                 mean[edge], sd[edge] = stop.demand or (mean[edge], sd[edge])
                 unplanned[edge], refills[edge], begins_trip = False, begins_trip, False
@@ -186,6 +186,18 @@ def stops_of(
 
 def _street(stop: Stop) -> tuple[str, str, int]:
     return min(stop.start, stop.end), max(stop.start, stop.end), stop.twin
+
+
+def _is_reversed(stop: Stop, instance: Instance, edge: int | None) -> bool:
+    return str(instance.nodes[instance.ends[edge, 0]]) != stop.start
+
+
+def _edge_of(stop: Stop, instance: Instance, edges: Mapping[Any, int]) -> int | None:
+    """Find a stop's street. Two opposite one-way streets may have changed places in their file."""
+    twins = [edges.get(_street(stop._replace(twin=twin))) for twin in (stop.twin, stop.twin ^ 1)]
+    if all(edge is not None and instance.one_way[edge] for edge in twins):
+        twins.sort(key=partial(_is_reversed, stop, instance))
+    return twins[0]
 
 
 def _edges_by_street(instance: Instance) -> dict[tuple[str, str, int], int]:
