@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ import numpy as np
 
 from deap_transfer.archive import migration, storage
 from deap_transfer.archive.library import Library
-from deap_transfer.archive.ranking import Fitness, is_usable
+from deap_transfer.archive.ranking import Fitness, as_costs, is_usable
 from deap_transfer.archive.recording import Key, Snapshot, read_fitness, read_keys
 from deap_transfer.archive.records import Generation, History, Record, best_of, set_names
 from deap_transfer.archive.target import Target
@@ -116,7 +115,7 @@ class Archive:
             )
         keys = self.key and read_keys(self.key, individuals, fitnesses)
         if keys is None and history.generations and _has_its_costs_as_keys(self.final):
-            keys = tuple(-weights[0] * each[0] if each else math.nan for each in fitnesses)
+            keys = as_costs(fitnesses, weights)
         if history.generations and (keys is None) != (self.final.keys is None):
             raise InputError(
                 "all generations must be ranked alike; a key is not stored, so set archive.key "
@@ -270,9 +269,7 @@ def describe(pset: PrimitiveSets) -> tuple[Vocabulary, ...]:
 
 def _has_its_costs_as_keys(generation: Generation) -> bool:
     """Tell whether a generation's keys only repeat its fitness, as after `train`."""
-    costs = [
-        -generation.weights[0] * each[0] if each else math.nan for each in generation.fitnesses
-    ]
+    costs = as_costs(generation.fitnesses, generation.weights)
     return generation.keys is not None and np.array_equal(costs, generation.keys, equal_nan=True)
 
 
@@ -297,10 +294,8 @@ def extended(
         columns = list(zip(*individuals, strict=True))
     earlier = history.generations
     number = earlier[-1].number + (not replacing) if earlier else 0
-    trees, names = (
-        tuple(map(Snapshot, columns, history.vocabularies)),
-        set_names(history.vocabularies),
-    )
+    trees = tuple(map(Snapshot, columns, history.vocabularies))
+    names = set_names(history.vocabularies)
     new = Generation(number, trees, tuple(fitnesses), weights, names, keys)
     held = (*(earlier[:-1] if replacing else earlier), new)[-(history.keep or 0) :]
     from_start = history.from_start and (bool(earlier) or not replacing)

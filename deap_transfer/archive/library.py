@@ -12,7 +12,7 @@ import numpy as np
 
 from deap_transfer.archive import migration, storage
 from deap_transfer.archive.complement import complementary, varied
-from deap_transfer.archive.records import Generation, History, Record
+from deap_transfer.archive.records import Generation, History, Record, first_of_each
 from deap_transfer.archive.target import Target
 from deap_transfer.errors import InputError, require_count
 from deap_transfer.io.documents import validate
@@ -21,7 +21,7 @@ from deap_transfer.trees import constants
 from deap_transfer.trees.grammar import as_sets
 from deap_transfer.trees.limits import Limits, loosest
 from deap_transfer.trees.randomness import seeded
-from deap_transfer.trees.symbols import COMPILABLE_HEIGHT, Tree, Vocabulary, merged
+from deap_transfer.trees.symbols import COMPILABLE_HEIGHT, Vocabulary, merged
 
 FORMAT = replace(storage.FORMAT, title="library", name="deap_transfer.library", version=1)
 DEFAULT_SIZE, MAX_SIZE = 500, 20_000
@@ -180,10 +180,8 @@ class Library:
 
     def _hold(self, entries: Iterable[Entry]) -> None:
         """Keep the first entry of each tree, by tier, as far as there is room."""
-        first: dict[tuple[Tree, ...], Entry] = {}
-        for entry in sorted(entries, key=lambda entry: entry.tier):
-            first.setdefault(entry.record.trees, entry)
-        self.entries = tuple(first.values())[: self.size]
+        by_tier = sorted(entries, key=lambda entry: entry.tier)
+        self.entries = tuple(first_of_each(by_tier, lambda entry: entry.record.trees))[: self.size]
 
     @property
     def history(self) -> History:

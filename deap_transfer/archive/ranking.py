@@ -23,6 +23,11 @@ def total_loss(fitness: Fitness, weights: Sequence[float]) -> float:
     return loss if fitness and not math.isnan(loss) else math.inf
 
 
+def as_costs(fitnesses: Sequence[Fitness], weights: Sequence[float]) -> tuple[float, ...]:
+    """Return each fitness of one objective as a cost. One that is not set is NaN."""
+    return tuple(-weights[0] * each[0] if each else math.nan for each in fitnesses)
+
+
 def ranks_by_fronts(weights: Sequence[float]) -> bool:
     """Tell whether there are two or three objectives. Any other number is summed."""
     return 1 < len(weights) <= _MOST_PARETO_OBJECTIVES

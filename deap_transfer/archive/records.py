@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
-from typing import Any, NamedTuple, overload
+from itertools import chain, islice
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from deap_transfer.archive.ranking import Fitness, best_first, is_usable, levels
 from deap_transfer.errors import InputError
 from deap_transfer.trees.limits import Limits, ShownLimits, loosest
 from deap_transfer.trees.symbols import Symbol, Tree, Vocabulary
+
+T = TypeVar("T")
 
 _FEWEST_TO_JUDGE = 20  # fewer individuals show neither limits nor how they were scored
 _GENERATIONS_MEASURED, _TREES_CHECKED = 10, 100
@@ -123,20 +126,23 @@ def _gathered(places: Sequence[tuple[Generation, int]], like: Generation) -> Gen
 
 def best_of(generations: Sequence[Generation], count: int) -> Generation:
     """Return the `count` best distinct individuals of several generations, as one generation."""
-    found: dict[tuple[Tree, ...], tuple[Generation, int]] = {}
-    for place in map(_places(generations).__getitem__, best_first(*_criteria(generations))):
-        if len(found) == count:
-            break
-        found.setdefault(place[0][place[1]].trees, place)
-    return _gathered(list(found.values()), generations[-1])
+    ranked = map(_places(generations).__getitem__, best_first(*_criteria(generations)))
+    distinct = first_of_each(ranked, lambda place: place[0][place[1]].trees)
+    return _gathered(list(islice(distinct, count)), generations[-1])
 
 
-def without_repeats(records: Sequence[Record]) -> list[Record]:
+def first_of_each(items: Iterable[T], key: Callable[[T], Hashable]) -> Iterator[T]:
+    """Yield the items whose key has not come before."""
+    seen = set()
+    for item in items:
+        if (mark := key(item)) not in seen:
+            seen.add(mark)
+            yield item
+
+
+def without_repeats(records: Iterable[Record]) -> list[Record]:
     """Keep the first record of each distinct individual."""
-    first: dict[tuple[Tree, ...], Record] = {}
-    for record in records:
-        first.setdefault(record.trees, record)
-    return list(first.values())
+    return list(first_of_each(records, attrgetter("trees")))
 
 
 @dataclass(frozen=True, eq=False)
@@ -262,9 +268,8 @@ class History:
         # A few trees pass even a true limit: the result by the line that was fitted to it, and
         # others where `gp.staticLimit` returned one parent twice and mutation then changed both.
         result, some = self.outcome.at_rank(0).trees[slot], bred[:_TREES_CHECKED]
-        if known is None or sum(
-            t != result and not known.allow(t) for t in some
-        ) > _EXCEPTIONS * len(some):
+        exceptions = [t for t in some if known and t != result and not known.allow(t)]
+        if known is None or len(exceptions) > _EXCEPTIONS * len(some):
             return ShownLimits(reached())
         safe = known._replace(height=known.height or reached().height)
         is_result = self.finished and self.final.keys is not None

@@ -11,7 +11,7 @@ from deap_transfer.binpacking.items import UBP, Distribution, Seed, as_distribut
 from deap_transfer.binpacking.packer import Packing, Policy, check_max_open, pack
 from deap_transfer.errors import InputError, require_count
 from deap_transfer.runs.domain import Report
-from deap_transfer.search.problem import Stream, sample_stream
+from deap_transfer.search.streams import Stream, sample_stream
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,10 @@ def compare(
     if isinstance(source, Distribution | str):
         source = drawn(as_distribution(source), streams, items, seed)
     else:
-        source = as_streams([source] if isinstance(source, Instance) else list(source), seed)
+        source = [source] if isinstance(source, Instance) else list(source)
+        if not all(isinstance(each, Instance) for each in source):
+            raise InputError("give a distribution, or instances such as Instance(sizes, capacity)")
+        source = as_streams(source, seed)
     options: Any = {"max_open": max_open, "count_known": count_known, "seed": seed}
     return pd.DataFrame(row for each in source for row in packed_by(policies, each, **options)[1])
 

@@ -21,8 +21,9 @@ from deap_transfer.errors import require_count
 from deap_transfer.io.headers import Meanings
 from deap_transfer.methods.sources import Source, as_source
 from deap_transfer.search import training
-from deap_transfer.search.problem import Problem, Stream, Trees, sample_stream
+from deap_transfer.search.problem import Problem, Trees
 from deap_transfer.search.settings import Settings
+from deap_transfer.search.streams import Stream, sample_stream
 
 RULES: dict[str, Callable[[], Policy]] = {
     "first-fit": FirstFit,

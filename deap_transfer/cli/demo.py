@@ -84,8 +84,6 @@ def _plot(figures: Figures) -> None:
     title = "{instance}, from {source_vehicles} vehicles to {target_vehicles}".format(**figures)
     ax.set_title(title, loc="left", parse_math=False)
     ax.set_ylabel(f"Test cost (mean and range of {counted(len(costs), 'seed')})")
-    if legend := ax.get_legend():  # It is too long to stand among the curves.
-        legend.set(loc="center left", bbox_to_anchor=(1, 0.5), in_layout=True)
     save_figure(ax, figures["plot"])
 
 

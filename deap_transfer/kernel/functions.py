@@ -24,7 +24,8 @@ def greater(a: float, b: float) -> float:
     return a if a > b else b
 
 
-# A function's code is its place here. `program.run` and `program._apply` need a line for each.
+# The routing paper's. A function's code is its place here, and `program.run` and `program._apply`
+# need a line for each.
 FUNCTIONS: dict[str, Callable[[float, float], float]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -33,7 +34,6 @@ FUNCTIONS: dict[str, Callable[[float, float], float]] = {
     "min": lesser,
     "max": greater,
 }
-DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div", "min", "max")  # the routing paper's
 Op = cast(Any, IntEnum)("Op", [name.upper() for name in FUNCTIONS], start=0)
 
 
@@ -46,7 +46,7 @@ def arithmetic_set(name: str, terminals: Sequence[str]) -> gp.PrimitiveSet:
     """Return a new set: the default functions, these arguments, and `ERC`, uniform on [0, 1]."""
     pset = gp.PrimitiveSet(name, len(terminals))
     pset.renameArguments(**{f"ARG{index}": terminal for index, terminal in enumerate(terminals)})
-    for function_name in DEFAULT_FUNCTIONS:
-        pset.addPrimitive(FUNCTIONS[function_name], 2, function_name)
+    for function_name, function in FUNCTIONS.items():
+        pset.addPrimitive(function, 2, function_name)
     pset.addEphemeralConstant("ERC", _uniform)
     return pset

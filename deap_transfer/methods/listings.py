@@ -6,6 +6,7 @@ import math
 import re
 from itertools import islice, pairwise
 
+from deap_transfer.archive.records import first_of_each
 from deap_transfer.errors import InputError
 from deap_transfer.io.headers import MAX_TITLE_ROWS, Column, find_header
 from deap_transfer.trees.syntax import STRING
@@ -111,5 +112,4 @@ def pysr_hall_of_fame(lines: list[str]) -> Listing:
 
 
 def _distinct(listing: Listing) -> Listing:
-    first: dict[str, int] = {}
-    return {n: t for n, t in listing.items() if first.setdefault(" ".join(t.split()), n) == n}
+    return dict(first_of_each(listing.items(), lambda item: " ".join(item[1].split())))

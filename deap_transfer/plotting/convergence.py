@@ -21,6 +21,7 @@ _COLOURS = ("#555555", "#E69F00", "#56B4E9", "#009E73", "#D55E00", "#0072B2", "#
 _DASHES = ("-", "--", ":", "-.")
 _LEVEL_DASHES = ((0, (6, 3)), (0, (1, 2)), (0, (6, 2, 1, 2)), (0, (3, 5)), (0, (14, 2)))
 _RANGE_FOR_A_LOG_SCALE = 30
+_MOST_NAMES_INSIDE = 5  # a longer legend would hide the curves
 
 
 def plot_convergence(
@@ -53,7 +54,7 @@ def plot_convergence(
     for (label, cost), style in zip((baselines or {}).items(), cycle(_LEVEL_DASHES)):
         legend[label] = ax.axhline(cost, color="0.35", ls=style, lw=1.2)
     measure = "Best fitness" if isinstance(runs, Archive) else "Best cost in training"
-    return _label(ax, "Generation", measure, legend)
+    return _label(ax, "Generation", measure, legend, beside=len(legend) > _MOST_NAMES_INSIDE)
 
 
 def plot_study(results: Any, ax: Axes | None = None, *, scenario: str | None = None) -> Axes:
@@ -89,14 +90,15 @@ def plot_study(results: Any, ax: Axes | None = None, *, scenario: str | None = N
         legend[name if near else f"{name}: {cost:.4g}, off the scale"] = line
     ax.set_title(shown(scenario), parse_math=False)
     x_label = "Generation" if equal_effort else "Evaluations"
-    return _label(ax, x_label, "Test cost", legend, loc="upper left", bbox_to_anchor=(1, 1))
+    return _label(ax, x_label, "Test cost", legend, beside=True)
 
 
-def _label(ax: Axes, x: str, y: str, lines: Mapping[Any, Any], **place: Any) -> Axes:
+def _label(ax: Axes, x: str, y: str, lines: Mapping[Any, Any], *, beside: bool) -> Axes:
     if lines:
+        place: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {}
         # Names are set afterwards, or Matplotlib would hide "_a" and read "$a$" as mathematics.
         legend = ax.legend(lines.values(), ["name"] * len(lines), edgecolor="none", **place)
-        legend.set_in_layout(bool(place))
+        legend.set_in_layout(beside)
         for text, name in zip(legend.get_texts(), lines, strict=True):
             text.set(text=shown(name), parse_math=False)
     ax.set(xlabel=x, ylabel=y)

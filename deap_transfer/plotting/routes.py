@@ -52,12 +52,17 @@ def plot_routes(
     if vehicles is not None and (unknown := set(vehicles) - set(numbers)):
         raise InputError(f"there is no route of vehicle {unknown.pop()!r}")
     ax = axes(ax, 8.5, 6.5) if instance.n_nodes <= _MAX_LABELLED_NODES else axes(ax, 11, 9)
-    places = _places(instance)
+    _draw(ax, instance, routes, [n for n in numbers if vehicles is None or n in vehicles])
+    return ax
+
+
+def _draw(ax: Axes, instance: Instance, routes: Routes | None, vehicles: list[int]) -> _Map:
+    places = _layout(instance) if instance.coordinates is None else instance.coordinates
     drawing = _Map(ax, instance, places)
     colours = ["0.88"] if routes else np.where(instance.required, "0.4", "0.85").tolist()
     ax.add_collection(LineCollection(drawing.roads, colors=colours, linewidths=4 * drawing.weight))
     if routes:
-        drawing.routes({n: routes[n - 1] for n in numbers if vehicles is None or n in vehicles})
+        drawing.routes({n: routes[n - 1] for n in vehicles})
     else:
         one_way = [drawing.roads[edge] for edge in np.flatnonzero(instance.one_way)]
         drawing.arrows(one_way, "0.2", 1.0, _MAX_ARROWS)
@@ -75,15 +80,14 @@ def plot_routes(
     ax.autoscale_view()
     ax.set_aspect(drawing.stretch[1], adjustable="datalim")
     ax.set_axis_off()
-    return ax
+    return drawing
 
 
 def plot_round(
     instance: Instance, routes: Routes, vehicle: int, marks: Mapping[int, str], ax: Axes
 ) -> None:
     """Draw one vehicle's route close up, with labels on the edges in `marks` that have room."""
-    plot_routes(instance, routes, ax, vehicles=[vehicle])
-    drawing = _Map(ax, instance, _places(instance))
+    drawing = _draw(ax, instance, routes, [vehicle])
     points = np.vstack([drawing.roads[edge] for edge in routes[vehicle - 1].edges])
     apart = np.ptp(points * drawing.stretch, axis=0).max() / _LABELS_ACROSS
     taken: list[np.ndarray] = []
@@ -176,10 +180,6 @@ class _Map:
         normals = span[:, ::-1] * [-1, 1] / np.maximum(np.hypot(*span.T), 1e-300)[:, None]
         # Many passes crowd together rather than spill into the next street.
         return road + normals * self.block * 0.2 * np.tanh(_side(number) / 5) / self.stretch
-
-
-def _places(instance: Instance) -> np.ndarray:
-    return _layout(instance) if instance.coordinates is None else instance.coordinates
 
 
 def _aspect(instance: Instance) -> float:

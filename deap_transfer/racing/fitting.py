@@ -217,10 +217,8 @@ class Fit:
 
     def _start_round(self, cost: float | None) -> None:
         stencil = np.array([[0] * len(self._centre), *_STENCILS[len(self._centre)]])
-        self._points, self._costs = (
-            self._centre + stencil * self._step,
-            [] if cost is None else [cost],
-        )
+        self._points = self._centre + stencil * self._step
+        self._costs = [] if cost is None else [cost]
         self._has_vertices = False
 
     def ask(self) -> list[Any]:

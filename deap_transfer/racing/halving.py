@@ -57,10 +57,9 @@ def race(
         left = left[np.argsort(totals, kind="stable")[:trees]]
         running = np.concatenate([np.arange(references), left])
         found = score([entrants[index] for index in running], number, samples)
-        costs[running, seen : seen + samples] = summable(found)
-        is_void[seen : seen + samples] = (costs[running, seen : seen + samples] == np.inf).all(
-            axis=0
-        )
+        new = slice(seen, seen + samples)
+        costs[running, new] = summable(found)
+        is_void[new] = (costs[running, new] == np.inf).all(axis=0)
         seen += samples
     if is_void.any() and np.isfinite(costs).any():
         is_tied = np.outer(np.isfinite(costs).any(axis=1), is_void) & ~np.isnan(costs)

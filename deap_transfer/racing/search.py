@@ -60,11 +60,8 @@ class Search:
 
         On exact costs at most `left` evaluations are spent. The `refined` trees are scored first.
         """
-        weights, records, survivors = (
-            self._weights(),
-            self.memory.records,
-            self._survivors(population),
-        )
+        weights, records = self._weights(), self.memory.records
+        survivors = self._survivors(population)
         given = self.offspring.untried(self.memory.tried, refined, min(self.pace.offspring, left))
         if self.noisy:
             made = given + self._children(survivors, weights, self.pace.offspring - len(given))

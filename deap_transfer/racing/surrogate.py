@@ -7,7 +7,6 @@ process in place of their nearest neighbour.
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -15,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 _WORST = 3.0  # in units of the gap between good and middling trees; how much worse does not matter
 _UNEXPLAINED = 0.03  # the share of the variance that behaviour is taken not to explain
 _OPTIMISM = 0.5  # standard deviations, by which an unfamiliar behaviour is favoured
+_blas = cache(ThreadpoolController)
 
 
 def guessed_costs(
@@ -32,7 +32,7 @@ def guessed_costs(
     gaps = np.fmin((means - good) / unit, np.inf)
     costs = np.clip(np.minimum(gaps, 1) + np.log(np.maximum(gaps, 1)), -_WORST, _WORST)
     noise = np.minimum(errors / unit, _WORST) ** 2 / (2 * costs.var() + 1e-9) + _UNEXPLAINED
-    with _libraries().limit(limits=1):  # more threads would round differently
+    with _blas().limit(limits=1):  # more threads would round differently
         distances = _squared_distances(np.vstack([known, unknown]), known)
         likeness = np.exp(-distances / (2 * np.median(distances[: len(known)]) + 1e-9))
         among_known, to_known = np.split(likeness, [len(known)])
@@ -44,8 +44,3 @@ def guessed_costs(
 def _squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     squares = np.add.outer((rows * rows).sum(axis=1), (others * others).sum(axis=1))
     return np.maximum(squares - 2 * rows @ others.T, 0, dtype=float)
-
-
-@cache
-def _libraries() -> Any:
-    return ThreadpoolController()

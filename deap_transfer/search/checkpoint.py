@@ -13,6 +13,7 @@ from typing import Any
 
 from deap_transfer.archive import Archive, storage
 from deap_transfer.archive.archive import extended
+from deap_transfer.archive.ranking import as_costs
 from deap_transfer.archive.records import History
 from deap_transfer.errors import InputError
 from deap_transfer.io.documents import Format, collector_paused, validate
@@ -20,10 +21,10 @@ from deap_transfer.io.files import StrPath
 from deap_transfer.racing.estimates import summable
 from deap_transfer.racing.population import Member, Memory
 from deap_transfer.search.individuals import with_cost
-from deap_transfer.search.problem import Stream, sample_stream
 from deap_transfer.search.scoring import Ledger, score_one
 from deap_transfer.search.setup import Setup
 from deap_transfer.search.state import LOG_COLUMNS, State
+from deap_transfer.search.streams import Stream, sample_stream
 from deap_transfer.trees.grammar import trees_of
 from deap_transfer.trees.randomness import seeded
 
@@ -140,7 +141,7 @@ class Checkpoint:
     def _members(self, history: History) -> list[Member]:
         final, setup = history.final, self._setup
         trees = Archive.from_history(history).population(setup.container, setup.problem.pset)
-        costs = [-final.weights[0] * each[0] if each else math.nan for each in final.fitnesses]
+        costs = as_costs(final.fitnesses, final.weights)
         rows = zip(trees, costs, final.keys or costs, strict=True)
         return [Member(with_cost(tree, estimate), cost, estimate) for tree, cost, estimate in rows]
 

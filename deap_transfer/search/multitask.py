@@ -17,11 +17,12 @@ from deap_transfer.archive.library import DEFAULT_SIZE
 from deap_transfer.errors import InputError, require_count
 from deap_transfer.methods.sources import SourceLike, as_source, load_source
 from deap_transfer.racing.halving import DEFAULT_BUDGET, check_budget
-from deap_transfer.search.problem import Problem, Stream, Trees, require_problem, sample_stream
+from deap_transfer.search.problem import Problem, Trees, require_problem
 from deap_transfer.search.result import Result
 from deap_transfer.search.retraining import retrain
 from deap_transfer.search.settings import Settings
 from deap_transfer.search.setup import Setup
+from deap_transfer.search.streams import Stream, sample_stream
 from deap_transfer.trees.grammar import PrimitiveSets, as_sets, grammar_of, trees_of
 from deap_transfer.trees.limits import Limits
 from deap_transfer.trees.randomness import seeded

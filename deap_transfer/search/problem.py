@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from enum import IntEnum
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
@@ -18,8 +17,9 @@ from deap_transfer.racing.situations import Situations, behaviour_in
 from deap_transfer.search import pruning
 from deap_transfer.search.experts import Watch
 from deap_transfer.search.individuals import MultiTree
-from deap_transfer.search.result import Gain
+from deap_transfer.search.result import Conclusion
 from deap_transfer.search.simulator import MAX_TEST_SEEDS, Simulator
+from deap_transfer.search.streams import Stream, sample_stream
 from deap_transfer.search.tables.data import Dataset, Rows, require_validation_share
 from deap_transfer.search.tables.refitting import Refitting
 from deap_transfer.trees.grammar import PrimitiveSets, Trees, as_sets, trees_of
@@ -42,15 +42,6 @@ class Start(NamedTuple):
     old_trees: Trees
     seed: int
     given_limits: Limits
-
-
-class Conclusion(NamedTuple):
-    """The tree that `retrain` returns, its training cost, and how it differs from the old one."""
-
-    best: Any
-    cost: float
-    gain: Gain | None = None
-    changes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -108,30 +99,27 @@ class Problem:
     pset: Any
     costs: Costs
     test_costs: Callable[[Trees], np.ndarray] | None = None
-    noisy: bool | None = field(default=True, kw_only=True)
-    behaviour: Callable[[Trees], np.ndarray] | None = field(default=None, kw_only=True)
-    behaviour_cost: int = field(default=0, kw_only=True)
-    negated: bool | None = field(default=False, kw_only=True)
-    baselines: Mapping[str, Callable[[], float]] = field(
-        default_factory=dict, kw_only=True, compare=False
-    )
-    hold_out: HoldOut | None = field(default=None, kw_only=True)
-    finish: Callable[[gp.PrimitiveTree], gp.PrimitiveTree] | None = field(
-        default=None, kw_only=True
-    )
-    typed_pset: gp.PrimitiveSetTyped | None = field(default=None, kw_only=True)
-    watch: Watch | None = field(default=None, kw_only=True)
-    starting_from: Callable[[Start], Problem] | None = field(default=None, kw_only=True)
-    refine: Callable[[Trees, int], Trees] | None = field(default=None, kw_only=True)
-    conclude: Callable[[Trees], Conclusion] | None = field(default=None, kw_only=True)
-    wraps_evaluator: bool = field(default=False, kw_only=True, repr=False)
+    _: KW_ONLY
+    noisy: bool | None = True
+    behaviour: Callable[[Trees], np.ndarray] | None = None
+    behaviour_cost: int = 0
+    negated: bool | None = False
+    baselines: Mapping[str, Callable[[], float]] = field(default_factory=dict, compare=False)
+    hold_out: HoldOut | None = None
+    finish: Callable[[gp.PrimitiveTree], gp.PrimitiveTree] | None = None
+    typed_pset: gp.PrimitiveSetTyped | None = None
+    watch: Watch | None = None
+    starting_from: Callable[[Start], Problem] | None = None
+    refine: Callable[[Trees, int], Trees] | None = None
+    conclude: Callable[[Trees], Conclusion] | None = None
+    wraps_evaluator: bool = field(default=False, repr=False)
     # A sample is a seed, which `costs` also takes in place of the generator.
-    takes_seeds: bool = field(default=False, kw_only=True, repr=False)
+    takes_seeds: bool = field(default=False, repr=False)
     # `costs` with a keyword ``threads``, which then stands in for worker processes.
-    in_threads: Callable[..., np.ndarray] | None = field(default=None, kw_only=True, repr=False)
+    in_threads: Callable[..., np.ndarray] | None = field(default=None, repr=False)
     # ``observe(individual, rng)`` returns the `situations` of each tree in one simulation.
-    observe: Observe | None = field(default=None, kw_only=True, repr=False)
-    situations: Sequence[Situations] = field(default=(), kw_only=True, repr=False)
+    observe: Observe | None = field(default=None, repr=False)
+    situations: Sequence[Situations] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         as_sets(self.pset)
@@ -384,11 +372,9 @@ def _refitting(data: Dataset, held_out: Rows | float | None, start: Start) -> Pr
     if isinstance(held_out, float):
         data, held_out = data.split(held_out, sample_stream(Stream.VALIDATION, start.seed))
     steps = Refitting(data, held_out, start.old_trees, start.given_limits, start.seed)
+    bare = replace(start.problem, behaviour=None, finish=None, starting_from=None)
     return replace(
-        replace(start.problem, behaviour=None, finish=None, starting_from=None),
-        costs=steps.description.costs,
-        refine=steps.refine,
-        conclude=lambda trees: Conclusion(*steps.conclude(trees)),
+        bare, costs=steps.description.costs, refine=steps.refine, conclude=steps.conclude
     )
 
 
@@ -398,19 +384,3 @@ def require_problem(problem: object) -> None:
             f"expected a Problem, not a {type(problem).__name__}; "
             "Problem.from_evaluator(pset, toolbox.evaluate) makes one"
         )
-
-
-class Stream(IntEnum):
-    """What samples are drawn for. No two streams share any, nor any with ``default_rng(seed)``."""
-
-    TEST = 0
-    TRAINING = 1
-    SCREENING = 2
-    SITUATIONS = 3
-    VALIDATION = 4
-    PRUNING = 5
-
-
-def sample_stream(stream: Stream, seed: int = 0, *key: int) -> np.random.Generator:
-    """Return the generator for one purpose of one run, and within that for `key`."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *key)))

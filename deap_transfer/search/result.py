@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 from deap import gp, tools
 
 from deap_transfer.archive import Archive
@@ -23,10 +25,38 @@ class Gain(NamedTuple):
     low: float | None = None
     high: float | None = None
 
+    @classmethod
+    def between(cls, new: np.ndarray, old: np.ndarray, rivals: int = 1) -> Gain:
+        """Return the mean of ``old - new`` with its 95% interval, by Student's t.
+
+        The best of several `rivals` has been lucky on the costs that chose it, so the interval is
+        widened to hold for them all at once (Bonferroni).
+        """
+        from scipy.special import stdtrit  # slow to import
+
+        gains = np.where(old == new, 0.0, old - new)
+        mean = float(gains.mean())
+        if len(gains) < 2:
+            return cls(mean)
+        if not math.isfinite(mean):
+            return cls(mean, mean, mean)
+        error = gains.std(ddof=1) / math.sqrt(len(gains))
+        reach = float(stdtrit(len(gains) - 1, 1 - 0.025 / rivals) * error)
+        return cls(mean, mean - reach, mean + reach)
+
     def __str__(self) -> str:
         if self.low is None:
             return f"{self.mean:.4g} (no interval, for want of validation cases)"
         return f"{self.mean:.4g} (95% interval {self.low:.4g} to {self.high:.4g})"
+
+
+class Conclusion(NamedTuple):
+    """The tree that `retrain` returns, its training cost, and how it differs from the old one."""
+
+    best: Any
+    cost: float
+    gain: Gain | None = None
+    changes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

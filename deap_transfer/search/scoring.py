@@ -13,8 +13,9 @@ import numpy as np
 
 from deap_transfer.errors import InputError, require_count
 from deap_transfer.racing.halving import RoundCosts
-from deap_transfer.search.problem import Costs, Problem, Stream, Trees, sample_stream
+from deap_transfer.search.problem import Costs, Problem, Trees
 from deap_transfer.search.simulator import training_seeds
+from deap_transfer.search.streams import Stream, sample_stream
 from deap_transfer.trees.grammar import digest
 from deap_transfer.trees.randomness import WorkerPickler, generators_of, reseed, seeded
 
@@ -69,12 +70,10 @@ class Scorer:
                 seeds = list(range(first, first + len(trees) * count))
                 if self.is_common or problem.takes_seeds:
                     seeds = training_seeds(rng, count) * len(trees)
-                tasks = list(
-                    zip((tree for tree in trees for _ in range(count)), seeds, strict=True)
-                )
-                costs = self._mapped(partial(score_one, problem.costs, None, 1), tasks).reshape(
-                    -1, count
-                )
+                repeated = (tree for tree in trees for _ in range(count))
+                tasks = list(zip(repeated, seeds, strict=True))
+                score = partial(score_one, problem.costs, None, 1)
+                costs = self._mapped(score, tasks).reshape(-1, count)
                 if problem.takes_seeds and not np.isfinite(costs).any():
                     problem.costs(trees, rng, 0)  # raises here if the simulator is broken
             else:

@@ -76,10 +76,8 @@ class Setup:
         require_known_names(source, Target(problem.pset, rename=rename))
         if workers is not None and problem.in_threads is not None:
             require_count("workers", workers)
-            problem, workers = (
-                replace(problem, costs=partial(problem.in_threads, threads=workers)),
-                None,
-            )
+            problem = replace(problem, costs=partial(problem.in_threads, threads=workers))
+            workers = None
         map_, is_unsaid = choose_map(toolbox, workers), problem.negated is None
         problem = detection.with_direction(problem, toolbox, source)
         given = Limits(settings.max_height, settings.max_size).otherwise(toolbox_limits(toolbox))

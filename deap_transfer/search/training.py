@@ -16,12 +16,13 @@ from deap_transfer.methods.auto import as_method
 from deap_transfer.methods.sources import SourceLike, as_source
 from deap_transfer.racing.population import Member
 from deap_transfer.search.loop import Ending, evolve
-from deap_transfer.search.problem import Problem, Stream, require_problem, sample_stream
+from deap_transfer.search.problem import Problem, require_problem
 from deap_transfer.search.result import Result
 from deap_transfer.search.scoring import Scorer, mean_cost
 from deap_transfer.search.settings import Settings
 from deap_transfer.search.setup import Setup
 from deap_transfer.search.state import Row, State
+from deap_transfer.search.streams import Stream, sample_stream
 
 
 def train(

@@ -21,10 +21,11 @@ from deap_transfer.methods.sources import Source, as_source
 from deap_transfer.runs.job import Job
 from deap_transfer.search.problem import Problem
 from deap_transfer.search.settings import Settings
-from deap_transfer.study.factories import Factory, scratch
+from deap_transfer.study.factories import Factory
 from deap_transfer.study.store import CURVES, Kind, RunRecord
 from deap_transfer.study.subjects import Solution, Subject, text_of
 from deap_transfer.study.user_code import digest_of_files_read, watch_opened_files
+from deap_transfer.study.workers import scratch
 from deap_transfer.trees.limits import Limits
 from deap_transfer.trees.symbols import COMPILABLE_HEIGHT
 

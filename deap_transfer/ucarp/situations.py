@@ -13,7 +13,7 @@ from deap import gp
 from deap_transfer.errors import InputError
 from deap_transfer.kernel.choices import CANDIDATES
 from deap_transfer.search.experts import Ask, Decision, Inputs, asking, ranks
-from deap_transfer.search.problem import Stream, sample_stream
+from deap_transfer.search.streams import Stream, sample_stream
 from deap_transfer.ucarp.model.instance import Instance
 from deap_transfer.ucarp.model.samples import Sample
 from deap_transfer.ucarp.model.scenario import Scenario

@@ -10,8 +10,9 @@ from deap import base, gp, tools
 from deap_transfer.archive import Target
 from deap_transfer.search import variation
 from deap_transfer.search.individuals import Individual, random_seeds, random_subtrees
-from deap_transfer.search.problem import Problem, Stream, sample_stream
+from deap_transfer.search.problem import Problem
 from deap_transfer.search.settings import DEFAULT_HEIGHT, Settings
+from deap_transfer.search.streams import Stream, sample_stream
 from deap_transfer.ucarp.training import Fleets, Instances, problem
 
 

@@ -7,7 +7,8 @@ import pytest
 
 import deap_transfer as dt
 from deap_transfer import binpacking as bp
-from deap_transfer.search.problem import Stream, sample_stream
+from deap_transfer.binpacking.storage import policy_of
+from deap_transfer.search.streams import Stream, sample_stream
 from tests.cli.running import run
 
 QUICK = ("--population", 20, "--samples", 2, "--json")
@@ -101,3 +102,10 @@ def test_a_folder_of_an_older_release_reads_its_items_as_that_did():
     resumed = run("binpack", "train", "--resume", "run", "--json").json
     assert resumed["test_cost"] == stored["test_cost"]
     assert run("binpack", "train", "--from", "run", "--generations", 1, *QUICK).code == 0
+
+
+def test_a_path_means_the_run_even_if_a_rule_has_its_name():
+    train = ("binpack", "train", "ubp:20,5,10", "--items", 20, "--generations", 1, *QUICK)
+    expression = run(*train, "--out", "pretrained").json["expression"]
+    assert policy_of("./pretrained/").expression == expression
+    assert policy_of("Pre-trained").expression == policy_of("pretrained").expression != expression

@@ -78,9 +78,16 @@ def test_changes_are_told_from_the_inside_out(new, told):
     assert changes(Algebra(PSET), old, new) == told
 
 
-def test_a_change_to_one_use_of_a_variable_says_which():
-    old, new = (list(dt.parse(text, PSET)) for text in ("b + sin(b)", "b + sin(2 * b)"))
-    assert changes(Algebra(PSET), old, new) == ["in sin(b), b is read 2 times higher"]
+@pytest.mark.parametrize(
+    ("old", "new", "told"),
+    [
+        ("b + sin(b)", "b + sin(2 * b)", ["in sin(b), b is read 2 times higher"]),
+        ("2.5 * a + 2.5 * b", "3.5 * a + 3.5 * b", ["the constant 2.5 is now 3.5"]),
+        ("2.5 * a + 2.5 * b", "2.5 * a + 4.5 * b", ["in 2.5 * b, the constant 2.5 is now 4.5"]),
+    ],
+)
+def test_a_change_to_one_use_of_a_variable_or_a_constant_says_which(old, new, told):
+    assert changes(Algebra(PSET), *(list(dt.parse(text, PSET)) for text in (old, new))) == told
 
 
 @pytest.mark.parametrize("rows", [1, 4, 25])

@@ -7,7 +7,8 @@ import pytest
 from scipy import stats
 
 from deap_transfer.racing.estimates import difficulty, noise, rank
-from deap_transfer.search.retraining.statistics import choose, gain, lead
+from deap_transfer.search.result import Gain
+from deap_transfer.search.retraining.statistics import choose, lead
 
 NAN, INF = np.nan, np.inf
 NOBODY = np.zeros(0), np.zeros(0, int)
@@ -85,7 +86,9 @@ def test_the_old_or_the_smaller_tree_wins_unless_it_is_clearly_worse():
 
 def test_the_gain_has_the_interval_of_the_paired_t_test():
     new, old = np.array([1.0, 2, 4, 3]), np.array([2.0, 5, 4, 7])
-    assert gain(new, old) == pytest.approx((2, *stats.ttest_rel(old, new).confidence_interval()))
+    assert Gain.between(new, old) == pytest.approx(
+        (2, *stats.ttest_rel(old, new).confidence_interval())
+    )
     wider = stats.ttest_rel(old, new).confidence_interval(0.99)
-    assert gain(new, old, rivals=5) == pytest.approx((2, *wider))
-    assert gain(old, old) == (0, 0, 0)
+    assert Gain.between(new, old, rivals=5) == pytest.approx((2, *wider))
+    assert Gain.between(old, old) == (0, 0, 0)

@@ -83,12 +83,10 @@ def pack(
     capacity, layout, columns = astuple(reading)
     instances = read_instances(file, capacity, shuffle=shuffle, layout=layout, column=columns)
     policies = _policies([policy])
-    options: Any = _as_trained([policy], max_open=max_open, count_known=count_known) | {
-        "seed": seed
-    }
+    options = _as_trained([policy], max_open=max_open, count_known=count_known)
     packings, rows = [], []
     for instance in instances:
-        [packing], [row] = packed_by(policies, instance, **options)
+        [packing], [row] = packed_by(policies, instance, seed=seed, **options)
         packings.append(packing)
         rows.append(row)
     if out:
@@ -148,11 +146,11 @@ def compare(
         items = _as_trained(policy or [], items=items)["items"]
         instances = drawn(sizes, streams, items, seed)
     names = _policies([*CLASSIC, *(policy or [])], is_file=sizes is None)
-    options: Any = _as_trained(names, max_open=max_open, count_known=count_known) | {"seed": seed}
+    options = _as_trained(names, max_open=max_open, count_known=count_known)
     rows = []
     with progress("Instance", streams) as advance:
         for instance in instances:
-            rows += packed_by(names, instance, sizes, **options)[1]
+            rows += packed_by(names, instance, sizes, seed=seed, **options)[1]
             advance()
     totals = [
         {"policy": name} | total_of([r for r in rows if r["policy"] == name]) for name in names

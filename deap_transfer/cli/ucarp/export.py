@@ -50,9 +50,7 @@ def export(
     from deap_transfer import ucarp
     from deap_transfer.ucarp.comparison import read_policy
 
-    check_output(out, overwrite)
-    if form == "routes":
-        check_output(out, overwrite, (".csv",))
+    check_output(out, overwrite, (".csv",) if form == "routes" else ())
     if as_json and not out:
         refuse_options("form", since="--json prints every format")
     read, suffix = read_policy(policy), out.suffix.lower() if out else ""

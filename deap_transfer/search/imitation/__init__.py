@@ -11,17 +11,19 @@ import numpy as np
 from deap import gp
 
 from deap_transfer.archive import Archive, Target
+from deap_transfer.archive.records import first_of_each
 from deap_transfer.errors import InputError, require_count
 from deap_transfer.methods.learner import PICKLE
 from deap_transfer.methods.sources import Source, as_source
 from deap_transfer.racing.halving import check_budget
 from deap_transfer.search.experts import Ask, Decision, Inputs, Watch, asking
 from deap_transfer.search.imitation.choices import Choices
-from deap_transfer.search.problem import Problem, Stream, sample_stream
+from deap_transfer.search.problem import Problem
 from deap_transfer.search.result import Result
 from deap_transfer.search.retraining import retrain
 from deap_transfer.search.retraining.strategy import good_trees
 from deap_transfer.search.settings import DEFAULT_HEIGHT
+from deap_transfer.search.streams import Stream, sample_stream
 from deap_transfer.trees.randomness import seeded
 
 __all__ = ["Imitation"]
@@ -108,10 +110,8 @@ class Imitation:
         rng = sample_stream(Stream.SITUATIONS, self.seed, 0)
         self._inputs, seen = watch(expert, pset, rng, None)
         if isinstance(seen, np.ndarray):  # the rule gives a quantity, so these are predictions
-            self._rows, self._answers = (
-                seen,
-                asking(expert, pset, self._inputs, chooses=False)(seen),
-            )
+            self._rows = seen
+            self._answers = asking(expert, pset, self._inputs, chooses=False)(seen)
         else:
             self._watch = partial(watch, expert, pset)
             self._choices = Choices.of(seen, self.decisions, rng)
@@ -223,10 +223,8 @@ class Imitation:
         trees = good_trees([run.archive.history for run in runs], own, _TREES_READ_PER_SEED * count)
         if self._choices:
             regrets = self._choices.regrets(pset, self._columns(pset))(trees)
-            first: dict[bytes, gp.PrimitiveTree] = {}  # of those that choose alike
-            for tree, row in zip(trees, regrets, strict=True):
-                first.setdefault(row.tobytes(), tree)
-            trees = list(first.values())
+            unlike = first_of_each(zip(trees, regrets, strict=True), lambda pair: pair[1].tobytes())
+            trees = [tree for tree, _ in unlike]
         finish = self._problem(pset).finish if self.scale else None
         return map(finish or gp.PrimitiveTree, trees[:count])
 

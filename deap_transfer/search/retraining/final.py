@@ -11,11 +11,13 @@ from deap_transfer.racing.estimates import summable
 from deap_transfer.racing.halving import Pace, Round, race
 from deap_transfer.racing.population import Member
 from deap_transfer.search.loop import Ending
-from deap_transfer.search.problem import CaseCosts, Stream, Trees, sample_stream
+from deap_transfer.search.problem import CaseCosts, Trees
+from deap_transfer.search.result import Gain
 from deap_transfer.search.retraining import statistics
 from deap_transfer.search.scoring import Scorer
 from deap_transfer.search.setup import Setup
 from deap_transfer.search.state import State
+from deap_transfer.search.streams import Stream, sample_stream
 from deap_transfer.trees.grammar import digest, size_of, trees_of
 
 # By how many standard errors a new tree must beat the old one. The best of several near equals has
@@ -60,7 +62,7 @@ class Final:
         with np.errstate(invalid="ignore"):
             sizes, to_beat = list(map(size_of, finalists)), costs[-1] if may_stay else None
             row = statistics.choose(costs[: len(finalists)], sizes, to_beat, margin)
-            gain = statistics.gain(costs[row], costs[-1], rivals) if olds else None
+            gain = Gain.between(costs[row], costs[-1], rivals) if olds else None
         winner, leader = [*finalists, *olds][row], state.population[0]
         key = digest(winner)
         cost = (

@@ -1,4 +1,4 @@
-"""Choosing among the last few trees, on the same samples, and saying what the winner gains."""
+"""Choosing among the last few trees, on the same samples."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-
-from deap_transfer.search.result import Gain
 
 _TIE = 0.5  # standard errors
 
@@ -42,22 +40,3 @@ def choose(costs: np.ndarray, sizes: Sequence[int], old: np.ndarray | None, marg
     rows.sort(key=lambda row: costs[row].mean())
     tied = [row for row in rows if lead(costs[rows[0]], costs[row]) < _TIE]
     return min(tied, key=sizes.__getitem__)
-
-
-def gain(new: np.ndarray, old: np.ndarray, rivals: int = 1) -> Gain:
-    """Return the mean of ``old - new`` with its 95% interval, by Student's t.
-
-    The best of several `rivals` has been lucky on the costs that chose it, so the interval is
-    widened to hold for them all at once (Bonferroni).
-    """
-    from scipy.special import stdtrit  # slow to import
-
-    gains = np.where(old == new, 0.0, old - new)
-    mean = float(gains.mean())
-    if len(gains) < 2:
-        return Gain(mean)
-    if not math.isfinite(mean):
-        return Gain(mean, mean, mean)
-    error = gains.std(ddof=1) / math.sqrt(len(gains))
-    reach = float(stdtrit(len(gains) - 1, 1 - 0.025 / rivals) * error)
-    return Gain(mean, mean - reach, mean + reach)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from deap_transfer.archive import Record, Target
+from deap_transfer.archive import Target
 from deap_transfer.archive.provenance import RANDOM
-from deap_transfer.archive.records import History
+from deap_transfer.archive.records import History, first_of_each
 from deap_transfer.errors import InputError
 from deap_transfer.methods.sources import in_turns
 from deap_transfer.methods.whole_trees import rank_by_rank
@@ -23,11 +24,12 @@ from deap_transfer.racing.search import Search
 from deap_transfer.racing.steps import Lineage, Steps
 from deap_transfer.search.individuals import with_cost
 from deap_transfer.search.loop import Ending
-from deap_transfer.search.problem import CaseCosts, Problem, Stream, sample_stream
+from deap_transfer.search.problem import CaseCosts, Problem
 from deap_transfer.search.retraining.final import Final
 from deap_transfer.search.scoring import Scorer, mean_cost
 from deap_transfer.search.setup import Setup
 from deap_transfer.search.state import State
+from deap_transfer.search.streams import Stream, sample_stream
 from deap_transfer.trees.grammar import digest, trees_of
 from deap_transfer.trees.limits import has_own_operators
 
@@ -120,9 +122,8 @@ class Retraining:
         left = self._budget - state.ledger.evaluations - self._final(state).reserve
         if left < (search.pace.price if self.problem.noisy else 1) or self._is_late(state):
             return None
-        usual = search.pace.offspring / (
-            1 if self._seconds is None else 2
-        )  # of a generation so far
+        # Under a time limit the generations have grown, so their mean size is half of today's.
+        usual = search.pace.offspring / (1 if self._seconds is None else 2)
         if len(state.log) * usual > self._budget:  # the set has few trees to offer
             return None
         leaders = [each.individual for each in state.population[: search.pace.survivors]]
@@ -175,12 +176,6 @@ def good_trees(histories: Sequence[History], target: Target, count: int) -> list
     A final generation has converged, and the earlier ones hold what else was once promising. So
     the best tree of every generation comes first, the latest leading, then every second best.
     """
-
-    def distinct(history: History) -> Iterator[Record]:
-        seen = set()
-        for record in rank_by_rank(history.generations[::-1]):
-            if record.trees not in seen:
-                seen.add(record.trees)
-                yield record
-
-    return in_turns(list(target.bind_records(distinct(each), count)) for each in histories)
+    ranked = (rank_by_rank(each.generations[::-1]) for each in histories)
+    distinct = (first_of_each(records, attrgetter("trees")) for records in ranked)
+    return in_turns(list(target.bind_records(records, count)) for records in distinct)

@@ -75,13 +75,15 @@ def changes(algebra: Algebra, old: Nodes, new: Nodes) -> list[str]:
         return [f"{'an offset of' if is_number(term[0]) else 'a new term'} {algebra.formula(term)}"]
 
     sentences = [(text, step[1]) for step in _shortest(olds, news).steps for text in told(*step)]
-    counts, uses = Counter(text for text, _ in sentences), Counter(node.name for node in old)
+    counts = Counter(text for text, _ in sentences)
+    uses = Counter(algebra.formula([node]) for node in old if not node.arity)
     parents = {child: i for i, part in enumerate(olds) for child in part.children}
 
     def placed(text: str, i: int) -> str:
-        """Say where, if a sentence is about only some uses of a variable."""
-        is_partial = text.startswith(f"{named(i)} is") and counts[text] < uses[old[i].name]
-        return f"in {named(parents[i])}, {text}" if is_partial and i and not old[i].arity else text
+        """Say where, if a sentence is about only some uses of a variable or a constant."""
+        is_about_it = text.startswith((f"{named(i)} is", "the constant "))
+        is_partial = is_about_it and counts[text] < uses[named(i)]
+        return f"in {named(parents[i])}, {text}" if is_partial and i else text
 
     return list(dict.fromkeys(placed(*each) for each in sentences))
 

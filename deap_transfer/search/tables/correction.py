@@ -18,12 +18,10 @@ from deap_transfer.search.tables.data import Dataset
 from deap_transfer.trees.limits import Limits
 
 # The variance that each group may explain, as a multiple of the noise's. The first row is all 0.
-_OFFSET, _LINEAR, _PRODUCTS, _GAIN = (
-    (0.3, 5, 300),
-    (0.3, 1.5, 8, 40, 200),
-    (0.1, 0.5, 3),
-    (0, 1, 30),
-)
+_OFFSET = 0.3, 5, 300
+_LINEAR = 0.3, 1.5, 8, 40, 200
+_PRODUCTS = 0.1, 0.5, 3
+_GAIN = 0, 1, 30
 _STRENGTHS = np.array([(0, 0, 0, 0), *product(_OFFSET, _LINEAR, _PRODUCTS, _GAIN)])
 _UNCHANGED = 0.8  # the prior probability that the tree needs no correction
 _PRIORS = np.r_[_UNCHANGED, np.full(len(_STRENGTHS) - 1, (1 - _UNCHANGED) / (len(_STRENGTHS) - 1))]

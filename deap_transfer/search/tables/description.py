@@ -127,9 +127,8 @@ def _flags(columns: np.ndarray) -> np.ndarray:
 def _between(columns: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return made-up rows, each on the line through two real ones or a little beyond them."""
     first, second = (columns[:, rng.integers(columns.shape[1], size=_PROBED_ROWS)] for _ in "12")
-    rows = first + np.outer(~_flags(columns), rng.uniform(-0.3, 1.3, _PROBED_ROWS)) * (
-        second - first
-    )
+    along = np.outer(~_flags(columns), rng.uniform(-0.3, 1.3, _PROBED_ROWS))
+    rows = first + along * (second - first)
     low, high = columns.min(axis=1, keepdims=True), columns.max(axis=1, keepdims=True)
     margin = 2 * (high - low) / columns.shape[1]
     # A column that keeps its sign may be under a root or a logarithm.

@@ -126,10 +126,8 @@ class Edits:
 
     def constants(self, tree: Nodes, *, new_only: bool) -> list[list[int]]:
         """Return the places of a tree's constants. New ones with one value form one group."""
-        types, old = (
-            required_types(tree, self._algebra.type_),
-            Counter(self._description.old_constants),
-        )
+        types = required_types(tree, self._algebra.type_)
+        old = Counter(self._description.old_constants)
         groups: dict[object, list[int]] = {}
         for place, (node, type_) in enumerate(zip(tree, types, strict=True)):
             if is_number(node) and not issubclass(type_, int):

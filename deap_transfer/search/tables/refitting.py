@@ -12,7 +12,7 @@ from deap import gp
 
 from deap_transfer.racing.editing import Nodes
 from deap_transfer.search.pruning import prune
-from deap_transfer.search.result import Gain
+from deap_transfer.search.result import Conclusion, Gain
 from deap_transfer.search.tables.algebra import is_number
 from deap_transfer.search.tables.changes import changes
 from deap_transfer.search.tables.correction import Correction, Posterior
@@ -69,11 +69,9 @@ class Refitting:
     def _restarts(self, tree: Nodes) -> list[Nodes]:
         """Return a tree with all of its constants fitted, and with a line fitted around it."""
         assert self._edits is not None
-        algebra, lined = self._data.algebra, []
-        if self._limits.allow(
-            line := algebra.plus(self._data.rows.y.std(), algebra.times(1, tree))
-        ):
-            lined = [fit(self._data, self._rows, line, [[1], [3]])]
+        algebra = self._data.algebra
+        line = algebra.plus(self._data.rows.y.std(), algebra.times(1, tree))
+        lined = [fit(self._data, self._rows, line, [[1], [3]])] if self._limits.allow(line) else []
         groups = self._edits.constants(tree, new_only=False)
         return [fit(self._data, self._rows, tree, groups), *lined]
 
@@ -107,7 +105,7 @@ class Refitting:
         return [tree]
 
     @np.errstate(all="ignore")
-    def conclude(self, trees: Trees) -> tuple[Nodes, float, Gain | None, list[str]]:
+    def conclude(self, trees: Trees) -> Conclusion:
         """Return the result, its training error, its gain and its changes."""
         data, old = self._data, self._old
         kept = [old] if old is not None and self._limits.allow(old) else []
@@ -123,18 +121,20 @@ class Refitting:
             best = prune(best, data.algebra.type_, data.behaviour, [(errors, 1)], math.inf)
         best = best if best is old else gp.PrimitiveTree(best)
         if old is None:
-            return best, float(errors([best])[0]), None, []
+            return Conclusion(best, float(errors([best])[0]))
         if kept and np.greater(*errors([best, old])):  # limits can cut a correction short
             best = old
         if self._held_out is not None:
-            gain = _gain(np.subtract(*data.case_costs(self._held_out, [old, best])))
+            gain = Gain.between(*data.case_costs(self._held_out, [best, old]))
             best = old if kept and not gain.mean > 0 else best
         elif left_out is not None:
-            gain = _gain(data.case_costs(data.rows, [old])[0] - data.errors(left_out, data.rows))
+            before = data.case_costs(data.rows, [old])[0]
+            gain = Gain.between(data.errors(left_out, data.rows), before)
         else:
             gain = Gain(float(np.subtract(*errors([old, best]))))
         gain = Gain(0.0, 0.0, 0.0) if best is old else gain
-        return best, float(errors([best])[0]), gain, changes(data.algebra, list(old), list(best))
+        sentences = changes(data.algebra, list(old), list(best))
+        return Conclusion(best, float(errors([best])[0]), gain, sentences)
 
     def _corrected(self, trees: list[Nodes]) -> tuple[Nodes, np.ndarray]:
         """Correct some trees, and return the result with its values for rows left out."""
@@ -181,14 +181,3 @@ class Refitting:
         mean = Posterior(*(shares @ each / shares.sum() for each in zip(*posteriors, strict=True)))
         trees = [trees[index] for index in lengths.argsort()]
         return correction.written(trees, mean, self._limits)
-
-
-def _gain(gains: np.ndarray) -> Gain:
-    """Return the mean of the gains on some rows, with its t interval."""
-    from scipy.special import stdtrit  # slow to import
-
-    mean, count = float(gains.mean()), len(gains)
-    if count < 2:
-        return Gain(mean)
-    reach = float(stdtrit(count - 1, 0.975) * gains.std(ddof=1)) / math.sqrt(count)
-    return Gain(mean, mean - reach, mean + reach)

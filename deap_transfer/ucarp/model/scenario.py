@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from deap_transfer.errors import InputError
-from deap_transfer.search.problem import Stream, sample_stream
+from deap_transfer.search.streams import Stream, sample_stream
 from deap_transfer.ucarp.model.checks import checked_samples
 from deap_transfer.ucarp.model.instance import Instance
 from deap_transfer.ucarp.model.samples import Samples

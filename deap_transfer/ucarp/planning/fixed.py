@@ -10,7 +10,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from deap_transfer.errors import InputError, require_count
-from deap_transfer.search.problem import Stream, sample_stream
+from deap_transfer.search.streams import Stream, sample_stream
 from deap_transfer.ucarp.model.instance import require_positive
 from deap_transfer.ucarp.model.objective import Objective, Outcomes
 from deap_transfer.ucarp.model.samples import Samples

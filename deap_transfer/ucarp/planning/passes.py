@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from deap_transfer.search.problem import Stream, sample_stream
+from deap_transfer.search.streams import Stream, sample_stream
 from deap_transfer.ucarp.planning.annealing import anneal
 from deap_transfer.ucarp.planning.fixed import PlanningProblem, assign_trips
 from deap_transfer.ucarp.planning.following import Start
