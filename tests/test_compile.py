@@ -7,7 +7,7 @@ import random
 import subprocess
 import sys
 from contextlib import nullcontext, suppress
-from functools import partial
+from functools import partial, reduce
 from types import SimpleNamespace
 
 import numpy as np
@@ -249,6 +249,7 @@ def cut_at(limits, x):
         lambda limits: partial(cut_at, limits),
         lambda limits: Ceiling(limits).cut,
         Ceiling,
+        lambda limits: lambda x: min(x, vars(limits)["most"]),
     ],
 )
 def test_a_new_rule_sees_a_changed_number_wherever_its_primitive_keeps_it(primitive_with):
@@ -257,6 +258,32 @@ def test_a_new_rule_sees_a_changed_number_wherever_its_primitive_keeps_it(primit
     assert call(dt.compile("f0(ARG0)", pset), 500.0, 0.0, 0.0) == 100
     limits.most = 200.0
     assert call(dt.compile("f0(ARG0)", pset), 500.0, 0.0, 0.0) == 200
+
+
+@pytest.mark.parametrize(
+    ("source", "before", "after"),
+    [
+        ("def f(a): return held(a)", math.sin, math.cos),
+        ("def f(a): return held(a)", lambda a: 2 * a, lambda a: 3 * a),
+        ("def f(a): return held if a > 100 else a", 1.0, 2.0),
+        ("def f(a):\n while 1 < a < 1e9: a /= held\n return a", 2.0, 3.0),
+        ("def f(a):\n while 1 < a < 1e9: a /= held[0]\n return a", np.full(2, 2), np.full(2, 3)),
+    ],
+)
+def test_a_new_rule_sees_a_global_that_was_replaced(source, before, after):
+    exec(source, module := {})
+    pset = untyped((module["f"], 1))
+    for module["held"] in (before, after):
+        assert call(dt.compile("f0(ARG0)", pset), 500.0, 0.0, 0.0) == module["f"](500.0)
+
+
+def test_a_long_sum_is_compiled():
+    weights = [1 / number for number in range(1, 121)]
+
+    def horner(a):
+        return reduce(lambda total, weight: total * a + weight, weights)
+
+    assert call(dt.compile("f0(ARG0)", untyped((horner, 1))), 0.3, 0.0, 0.0) == horner(0.3)
 
 
 def test_a_loop_whose_formula_doubles_at_each_step_is_compiled():

@@ -155,7 +155,7 @@ def run_and_report(domain: Domain, search: Training | Retraining, options: RunOp
         domain, search.command, out, threads=options.threads, progress=progress, **how, **typed
     )
     if options.as_json:
-        print_json({"folder": run.domain.folder.path} | run.summary)
+        print_json(dict.fromkeys(["folder", "out"], run.domain.folder.path) | run.summary)
     else:
         _print(run)
 

@@ -2,67 +2,50 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Hashable, Iterable, Iterator
-from inspect import getattr_static
-from itertools import product
-from numbers import Number
-from types import BuiltinFunctionType, CodeType, FunctionType, MemberDescriptorType, ModuleType
+from collections.abc import Hashable, Iterator
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
 
+from deap_transfer.compiling.primitives import traced_if_possible
+from deap_transfer.compiling.tracing import InPython
 from deap_transfer.trees.randomness import closure_of
 
-# The attributes in which callable objects, Numba, properties, methods and partials keep functions.
-_WRAPPED = "__call__", "py_func", "fget", "__func__", "__self__", "func", "args", "keywords"
-_OPAQUE = BuiltinFunctionType, np.ufunc
+
+def fingerprint(function: Any, arity: int) -> Hashable:
+    """Return a value that changes whenever the primitive would compile to other code."""
+    if _is_fixed(function) or isinstance(function, InPython) or hasattr(function, "py_func"):
+        return None
+    read = list(_read_by(function)) if type(function) is FunctionType else [function]
+    # Objects and helpers may hold anything, which only tracing shows. That takes far longer.
+    if not all(map(_is_fixed, read)) and (traced := traced_if_possible(function, arity)):
+        return traced
+    return tuple(map(_as_numba_sees, read))
 
 
-def numbers_read(functions: Iterable[Any]) -> Iterator[Hashable]:
-    """Yield the numbers and texts that functions can reach by the names in their code.
-
-    Objects are passed from function to function, so each is asked for every name that any uses.
-    """
-    pending, names, objects = list(functions), list(_WRAPPED), list[Any]()
-    seen = {}  # which holds each value, so that no other gets its `id`
-    while pending:
-        value = pending.pop()
-        if isinstance(value, _OPAQUE) or id(value) in seen:
-            continue
-        if value is None or isinstance(value, str | np.generic | Number):
-            yield repr(value)
-            continue
-        seen[id(value)] = value
-        match value:
-            case np.ndarray():
-                yield hash(value.tobytes())
-            case dict():
-                pending += value.values()
-            case list() | tuple() | set() | frozenset():
-                pending += value
-            case FunctionType() if str(value.__module__).split(".")[0] in sys.stdlib_module_names:
-                pass
-            case FunctionType():
-                own = _names(value.__code__)
-                new = [name for name in dict.fromkeys(own) if name not in names]
-                names += new
-                pending += closure_of(value), value.__defaults__, value.__kwdefaults__
-                pending += *map(value.__globals__.get, own), *_attributes(objects, new)
-            case _:
-                objects.append(value)
-                pending += _attributes([value], names)
-
-
-def _attributes(objects: list[Any], names: list[str]) -> Iterator[Any]:
-    """Run no property: its values may never end, and a module's may warn or import."""
-    for owner, name in product(objects, names):
-        is_module = isinstance(owner, ModuleType)
-        found = vars(owner).get(name) if is_module else getattr_static(owner, name, None)
-        if found is not None:
-            yield getattr(owner, name, None) if type(found) is MemberDescriptorType else found
+def _read_by(function: FunctionType) -> Iterator[Any]:
+    """Yield the globals, enclosed variables and defaults. A module stands for its attributes."""
+    names = _names(function.__code__)
+    variables = *map(function.__globals__.get, names), *closure_of(function).values()
+    for value in (*variables, *(function.__defaults__ or ()), function.__kwdefaults__):
+        yield from map(vars(value).get, names) if isinstance(value, ModuleType) else [value]
 
 
 def _names(code: CodeType) -> tuple[str, ...]:
     inner = (each for each in code.co_consts if isinstance(each, CodeType))
     return sum(map(_names, inner), code.co_names)
+
+
+def _is_fixed(value: Any) -> bool:
+    if isinstance(value, BuiltinFunctionType):  # as is a method of a dict, which may change
+        return isinstance(value.__self__, ModuleType)
+    return isinstance(value, NoneType | int | float | str | np.generic | np.ufunc)
+
+
+def _as_numba_sees(value: Any) -> Hashable:
+    if isinstance(value, tuple):
+        return tuple(map(_as_numba_sees, value))
+    if isinstance(value, np.ndarray):
+        return hash(value.tobytes())
+    return repr(value) if _is_fixed(value) else id(value)

@@ -20,7 +20,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from deap_transfer.compiling.call_log import CallLog
-from deap_transfer.compiling.dependencies import numbers_read
+from deap_transfer.compiling.dependencies import fingerprint
 from deap_transfer.compiling.llvm import DOUBLE, INT32, INT64, Emitter, address_of, new_function
 from deap_transfer.compiling.primitives import compiled
 from deap_transfer.compiling.tracing import NO_ERROR, Traced
@@ -126,8 +126,9 @@ _interpreters = per_set(lambda pset: dict[Hashable, Interpreter]())
 def interpreter_of(pset: gp.PrimitiveSetTyped) -> Interpreter:
     """Return a set's interpreter: a new one if a global that a primitive reads has changed."""
     known = _interpreters(pset)
-    functions = (each for name, each in pset.context.items() if name in pset.mapping)
-    if (key := tuple(numbers_read(functions))) not in known:
+    nodes = (node for name, node in pset.mapping.items() if node.arity and name in pset.context)
+    key = tuple(fingerprint(pset.context[node.name], node.arity) for node in nodes)
+    if key not in known:
         known[key] = Interpreter(pset)
     return known[key]
 

@@ -24,7 +24,7 @@ Formula = tuple[Any, ...]
 ERRORS = (ZeroDivisionError, OverflowError, ValueError)  # numbered from 1
 
 _MOST_PATHS, _MOST_BRANCHES = 200, 40
-_MOST_LEVELS, _MOST_NODES = 100, 10_000
+_MOST_LEVELS, _MOST_NODES = 300, 10_000
 
 
 class Traced(NamedTuple):
