@@ -44,6 +44,7 @@ def watch(
         sizes, seen = source.sample(length, rng), list[Decision]()
         describe = describer(max_open, told)
         if ask is None:
+            expert.size_range(source.capacity)  # It is asked in these units, not in finer ones.
             checked_job(sizes, source.capacity, expert, max_open)
             policy = chooser(expert, max_open, told, rng)
 

@@ -30,8 +30,8 @@ def generator(seed: Seed) -> np.random.Generator:
 
 def checked_capacity(capacity: Any) -> int:
     """Return a capacity as an int. ``100.0`` will do."""
-    if isinstance(capacity, float | np.floating | Decimal) and float(capacity).is_integer():
-        capacity = int(capacity)
+    if isinstance(capacity, float | np.floating | Decimal) and math.isfinite(capacity):
+        capacity = int(capacity) if capacity == int(capacity) else capacity
     require_count("the capacity", capacity, most=MAX_CAPACITY)
     return int(capacity)
 

@@ -198,7 +198,7 @@ class Packer:
             except InputError as error:
                 raise InputError(f"has too many decimals: {error}") from None
             return self._in_units(item)
-        if fault := policy_fault(int(size), *self._range):
+        if fault := policy_fault(int(size), *self._range, self.scale):
             raise InputError(fault)
         return int(size)
 

@@ -167,8 +167,8 @@ def checked_job(items: Any, capacity: Any, policy: Policy, max_open: int | None)
     sizes, (smallest, largest) = job.items, policy.size_range(job.capacity)
     if sizes.size and (sizes.min() < smallest or sizes.max() > largest):
         first = int(np.argmax((sizes < smallest) | (sizes > largest)))
-        fault = policy_fault(sizes[first], smallest, largest)
-        raise InputError(f"item {first + 1} ({sizes[first]}) {fault}")
+        fault = policy_fault(sizes[first], smallest, largest, job.scale)
+        raise InputError(f"item {first + 1} ({sizes[first] / job.scale:.15g}) {fault}")
     return job
 
 
@@ -182,8 +182,9 @@ def checked_policy(policy: Policy) -> Policy:
     return policy
 
 
-def policy_fault(size: int, smallest: int, largest: int) -> str | None:
+def policy_fault(size: int, smallest: int, largest: int, scale: int) -> str | None:
     """Say why a policy for this range of sizes cannot place an item, if it cannot."""
     if smallest <= size <= largest:
         return None
-    return f"is outside the sizes that the policy was made for, {smallest} to {largest}"
+    sizes = f"{smallest / scale:.15g} to {largest / scale:.15g}"
+    return f"is outside the sizes that the policy was made for, {sizes}"

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import deap_transfer as dt
 from deap_transfer import InputError
 from deap_transfer import binpacking as bp
 from deap_transfer.binpacking.matrix import active_cells
@@ -182,11 +183,21 @@ def test_a_matrix_packs_a_list_in_coarser_units_as_it_packs_item_by_item(optimal
     tenths = bp.PolicyMatrix(bp.UBP(60, 20, 40), active_cells(bp.UBP(60, 20, 40)).astype(int))
     packer, packing = bp.Packer(6, tenths), bp.pack([4, 3, 2], 6, tenths)
     assert [packer.add(size) for size in (4, 3, 2)] == packing.assignment.tolist()
+    for refused in (lambda: bp.pack([1, 3], 6, tenths), lambda: bp.Packer(6, tenths).add(1)):
+        with pytest.raises(InputError, match=r"item 1 \(1\) .* 2 to 4$"):
+            refused()
+    with pytest.raises(InputError, match="capacity 60"):
+        dt.Imitation(tenths, bp.problem(bp.UBP(6, 2, 4)))
 
 
 @pytest.mark.parametrize("capacity", [10.0, np.float32(10), Decimal("10.0")])
 def test_a_whole_capacity_may_be_of_any_kind_of_number(capacity):
     assert bp.pack([6, 5, 4], capacity, bp.BestFit()).assignment.tolist() == [0, 1, 0]
+
+
+def test_a_capacity_just_below_a_whole_number_is_not_cut_to_the_one_below():
+    with pytest.raises(InputError, match="fewer digits"):
+        bp.pack([6, 3], Decimal("9.99999999999999999999"), bp.BestFit())
 
 
 def test_bare_sizes_are_refused_for_a_comparison():
