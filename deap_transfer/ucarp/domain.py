@@ -159,7 +159,9 @@ class Routing(Domain):
     def _days_for(self, network: Instance) -> Samples | None:
         """Recorded days stand in for demands and costs, so they would hide any change to those."""
         if _amounts(network) != _amounts(self.saved_networks()[0]):
-            raise InputError("that run's days are of its own streets; name --days again")
+            raise InputError(
+                "that run's days are of its own streets, row for row; name --days again"
+            )
         return self.saved_days(network)
 
     @cached_property
@@ -240,7 +242,9 @@ class Routing(Domain):
 
 def _amounts(network: Instance) -> list[tuple[object, ...]]:
     streets = map(network.edge, range(network.n_edges))
-    return [(str(e.tail), str(e.head), e.cost, e.demand) for e in streets]
+    return [
+        ({str(e.tail), str(e.head)}, e.one_way and str(e.tail), e.cost, e.demand) for e in streets
+    ]
 
 
 def read_network(name: str, **changes: Any) -> tuple[Instance, Routing | None]:

@@ -146,6 +146,7 @@ def test_an_old_plans_days_do_not_hide_a_change_to_the_streets(name):
     Path("streets.csv").write_text("from,to,length,demand\n0,1,10,7\n")
     first = "streets.csv", "--depot", 0, "--capacity", 9, "--days", "days.csv"
     run("ucarp", "plan", *first, *QUICK, "--out", "a")
+    Path("streets.csv").write_text("from,to,length,demand\n1,0,10,7\n")
     assert run("ucarp", "plan", "streets.csv", "--from", "a", *QUICK, "--out", "b").code == 0
     Path(name).write_text("from,to,length,demand\n0,1,10,2\n")
     assert "name --days again" in run("ucarp", "plan", name, "--from", "a", *QUICK).err

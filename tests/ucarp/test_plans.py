@@ -4,7 +4,7 @@ import csv
 import json
 import random
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, product
 from operator import itemgetter
 from pathlib import Path
 
@@ -349,8 +349,8 @@ def test_a_plan_for_other_streets_is_refused():
 
 def test_opposite_one_way_streets_keep_their_stops_when_their_rows_change_places():
     there, back = (ucarp.Edge(*ends, 1, 2, one_way=True) for ends in ((0, 1), (1, 0)))
-    plan = by_hand([(0, 1, 0), (1, 0, 1)])
-    for edges in ([there, back], [back, there]):
+    for others, ours in product([[], [ucarp.Edge(0, 1, 1)]], [[there, back], [back, there]]):
+        plan, edges = by_hand([(0, 1, len(others)), (1, 0, len(others) + 1)]), others + ours
         street = ucarp.Instance.from_edges(edges, depot=0, capacity=9, vehicles=1)
         day = ucarp.Sample(street.demand, street.cost)
         assert ucarp.simulate(street, plan, day).total_cost == 2

@@ -188,16 +188,17 @@ def _street(stop: Stop) -> tuple[str, str, int]:
     return min(stop.start, stop.end), max(stop.start, stop.end), stop.twin
 
 
-def _is_reversed(stop: Stop, instance: Instance, edge: int | None) -> bool:
+def _is_reversed(stop: Stop, instance: Instance, edge: int) -> bool:
     return str(instance.nodes[instance.ends[edge, 0]]) != stop.start
 
 
 def _edge_of(stop: Stop, instance: Instance, edges: Mapping[Any, int]) -> int | None:
     """Find a stop's street. Two opposite one-way streets may have changed places in their file."""
-    twins = [edges.get(_street(stop._replace(twin=twin))) for twin in (stop.twin, stop.twin ^ 1)]
-    if all(edge is not None and instance.one_way[edge] for edge in twins):
-        twins.sort(key=partial(_is_reversed, stop, instance))
-    return twins[0]
+    edge = edges.get(_street(stop))
+    if edge is None or not (instance.one_way[edge] and _is_reversed(stop, instance, edge)):
+        return edge
+    twins = np.flatnonzero((instance.ends == instance.ends[edge, ::-1]).all(1) & instance.one_way)
+    return next(iter(twins.tolist()), edge)
 
 
 def _edges_by_street(instance: Instance) -> dict[tuple[str, str, int], int]:
