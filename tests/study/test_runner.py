@@ -1,6 +1,7 @@
 import operator
 import random
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -38,8 +39,7 @@ def test_a_run_equals_training_by_hand_with_the_same_seed_for_each_method(unbrok
 
 def test_a_study_leaves_no_copies_of_the_users_files(tmp_path, monkeypatch):
     (temporary := tmp_path / "temporary").mkdir()
-    monkeypatch.setenv("TMPDIR", str(temporary))
-    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    monkeypatch.setattr("tempfile.TemporaryDirectory", partial(TemporaryDirectory, dir=temporary))
     copies = []
 
     def note_copies(_):
