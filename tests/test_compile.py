@@ -6,6 +6,7 @@ import pickle
 import random
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from functools import partial, reduce
 from types import SimpleNamespace
@@ -17,6 +18,7 @@ from numba import njit
 from numba.core.errors import TypingError
 
 import deap_transfer as dt
+from deap_transfer.trees.randomness import seeded
 
 AWKWARD = [
     0.0,
@@ -265,6 +267,7 @@ def test_a_new_rule_sees_a_changed_number_wherever_its_primitive_keeps_it(primit
     [
         ("def f(a): return held(a)", math.sin, math.cos),
         ("def f(a): return held(a)", lambda a: 2 * a, lambda a: 3 * a),
+        ("def g(a): return a / held\ndef f(a): return g(a)", 2.0, 3.0),
         ("def f(a): return held if a > 100 else a", 1.0, 2.0),
         ("def f(a):\n while 1 < a < 1e9: a /= held\n return a", 2.0, 3.0),
         ("def f(a):\n while 1 < a < 1e9: a /= held[0]\n return a", np.full(2, 2), np.full(2, 3)),
@@ -275,6 +278,17 @@ def test_a_new_rule_sees_a_global_that_was_replaced(source, before, after):
     pset = untyped((module["f"], 1))
     for module["held"] in (before, after):
         assert call(dt.compile("f0(ARG0)", pset), 500.0, 0.0, 0.0) == module["f"](500.0)
+
+
+def test_a_thread_can_run_a_new_rule_while_a_search_waits_for_it():
+    limits = {"most": 100.0}
+    pset = untyped((lambda a: min(a, limits["most"]), 1))
+
+    def run():
+        return call(dt.compile("f0(ARG0)", pset), 500.0, 0.0, 0.0)
+
+    with ThreadPoolExecutor(1) as pool, seeded(0):
+        assert run() == pool.submit(run).result(timeout=30) == 100
 
 
 def test_a_long_sum_is_compiled():

@@ -2,34 +2,55 @@
 
 from __future__ import annotations
 
+import math
+import operator
+import sys
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
 
-from deap_transfer.compiling.primitives import traced_if_possible
-from deap_transfer.compiling.tracing import InPython
+from deap_transfer.compiling.tracing import InPython, Untraceable, trace
 from deap_transfer.trees.randomness import closure_of
+
+_SAMPLE_ARGUMENTS = (1.3, 0.7, 2.9, 0.4, 1.9, 3.1), (-0.6, 0.0, 1.7, -2.3, 0.9, 0.2)
 
 
 def fingerprint(function: Any, arity: int) -> Hashable:
-    """Return a value that changes whenever the primitive would compile to other code."""
-    if _is_fixed(function) or isinstance(function, InPython) or hasattr(function, "py_func"):
+    """Return a value that changes with what a primitive reads.
+
+    Threads call this while a search waits for them, so it must not take the lock in `seeded`.
+    """
+    if _is_fixed(function) or isinstance(function, InPython):
         return None
-    read = list(_read_by(function)) if type(function) is FunctionType else [function]
-    # Objects and helpers may hold anything, which only tracing shows. That takes far longer.
-    if not all(map(_is_fixed, read)) and (traced := traced_if_possible(function, arity)):
-        return traced
-    return tuple(map(_as_numba_sees, read))
+    source = getattr(function, "py_func", function)  # of a Numba function
+    read = list(_read_by(source)) if type(source) is FunctionType else [source]
+    if all(map(_is_fixed, read)):
+        return tuple(map(_as_numba_sees, read))
+    # Objects and helpers may hold anything, which only running the function shows.
+    with suppress(Untraceable, Exception):
+        return trace(function, arity)
+    return *map(_as_numba_sees, read), *_sample_results(function, arity)
 
 
 def _read_by(function: FunctionType) -> Iterator[Any]:
-    """Yield the globals, enclosed variables and defaults. A module stands for its attributes."""
+    """Yield the globals, enclosed variables, defaults and modules, with their named attributes."""
     names = _names(function.__code__)
-    variables = *map(function.__globals__.get, names), *closure_of(function).values()
-    for value in (*variables, *(function.__defaults__ or ()), function.__kwdefaults__):
-        yield from map(vars(value).get, names) if isinstance(value, ModuleType) else [value]
+    named = (function.__globals__.get(name, sys.modules.get(name)) for name in names)
+    defaults = *(function.__defaults__ or ()), function.__kwdefaults__
+    for value in (*named, *closure_of(function).values(), *defaults):
+        if value is not None:
+            yield value
+        if isinstance(value, ModuleType):
+            yield from map(vars(value).get, names)
+
+
+def _sample_results(function: Any, arity: int) -> Iterator[str]:
+    for arguments in _SAMPLE_ARGUMENTS:
+        with suppress(Exception):
+            yield repr(function(*arguments[:arity]))
 
 
 def _names(code: CodeType) -> tuple[str, ...]:
@@ -40,6 +61,8 @@ def _names(code: CodeType) -> tuple[str, ...]:
 def _is_fixed(value: Any) -> bool:
     if isinstance(value, BuiltinFunctionType):  # as is a method of a dict, which may change
         return isinstance(value.__self__, ModuleType)
+    if isinstance(value, ModuleType):
+        return value in (math, operator, np)
     return isinstance(value, NoneType | int | float | str | np.generic | np.ufunc)
 
 
@@ -48,4 +71,4 @@ def _as_numba_sees(value: Any) -> Hashable:
         return tuple(map(_as_numba_sees, value))
     if isinstance(value, np.ndarray):
         return hash(value.tobytes())
-    return repr(value) if _is_fixed(value) else id(value)
+    return repr(value) if isinstance(value, int | float | str | np.generic) else id(value)

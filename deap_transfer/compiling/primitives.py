@@ -47,7 +47,11 @@ def compiled(name: str, function: Any, types: Sequence[type], *, or_python: bool
     """
     if isinstance(function, InPython):
         return _calling(_by_python(function, [float] * len(types)), len(types))
-    traced = traced_if_possible(function, len(types))
+    try:
+        with seeded(0), warnings.catch_warnings(action="ignore"):
+            traced = trace(function, len(types))
+    except (Untraceable, Exception):
+        traced = None
     kinds, probes = _probes(function, types, math.inf if traced else _LARGEST_FOR_A_LOOP)
     if not probes:
         raise InputError(f"the primitive {name} gives no number for any numbers that were tried")
@@ -62,12 +66,6 @@ def compiled(name: str, function: Any, types: Sequence[type], *, or_python: bool
         f"the primitive {name} cannot be compiled; write it as a function of its arguments alone, "
         "with arithmetic, if and the usual functions of math, or so that numba.njit takes it"
     )
-
-
-def traced_if_possible(function: Any, arity: int) -> Traced | None:
-    with suppress(Untraceable, Exception), seeded(0), warnings.catch_warnings(action="ignore"):
-        return trace(function, arity)
-    return None
 
 
 def _probes(function: Any, types: Sequence[type], largest: float) -> tuple[list[type], list[Probe]]:

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from itertools import count, product
+from itertools import chain, count, product
 from numbers import Number
 from typing import Any
 
@@ -104,6 +104,9 @@ class Simulator:
         if self.is_compiled and self._seconds > _WORTH_A_THREAD:
             from deap_transfer.kernel import in_threads
 
+            # Preparing a rule may need the lock in `seeded`, which this thread holds.
+            for rule in chain(*rules):
+                rule._native  # noqa: B018
             in_threads(work, len(rules), len(seeds), threads, is_slow=True)
         else:
             with seeded(0, self._generators):
