@@ -136,7 +136,8 @@ def start_of(plan: Plan, instance: Instance, size: int) -> Start:
     for arcs, stops in zip(routes, plan.routes, strict=False):
         begins_trip = False
         for stop in stops:
-            edge, begins_trip = _edge_of(stop, instance, edges), begins_trip or stop.refills
+            edge = _edge_of(stop, instance, edges, unplanned)
+            begins_trip = begins_trip or stop.refills
             if edge is not None and unplanned[edge]:
                 is_reversed = _is_reversed(stop, instance, edge)
                 arcs.append(2 * edge + (is_reversed and not instance.one_way.item(edge)))
@@ -192,13 +193,15 @@ def _is_reversed(stop: Stop, instance: Instance, edge: int) -> bool:
     return str(instance.nodes[instance.ends[edge, 0]]) != stop.start
 
 
-def _edge_of(stop: Stop, instance: Instance, edges: Mapping[Any, int]) -> int | None:
+def _edge_of(
+    stop: Stop, instance: Instance, edges: Mapping[Any, int], unplanned: np.ndarray
+) -> int | None:
     """Find a stop's street. Two opposite one-way streets may have changed places in their file."""
     edge = edges.get(_street(stop))
     if edge is None or not (instance.one_way[edge] and _is_reversed(stop, instance, edge)):
         return edge
-    twins = np.flatnonzero((instance.ends == instance.ends[edge, ::-1]).all(1) & instance.one_way)
-    return next(iter(twins.tolist()), edge)
+    is_opposite = (instance.ends == instance.ends[edge, ::-1]).all(1) & instance.one_way
+    return next(iter(np.flatnonzero(is_opposite & unplanned).tolist()), edge)
 
 
 def _edges_by_street(instance: Instance) -> dict[tuple[str, str, int], int]:
