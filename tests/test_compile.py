@@ -280,6 +280,19 @@ def test_a_new_rule_sees_a_global_that_was_replaced(source, before, after):
         assert call(dt.compile("f0(ARG0)", pset), 500.0, 0.0, 0.0) == module["f"](500.0)
 
 
+def test_a_primitive_of_whole_numbers_is_only_tried_on_those():
+    weights, pset = (2,), gp.PrimitiveSetTyped("WHOLE", [int], int)
+
+    def doubled(n):
+        total, n = 0, abs(n)
+        while n:  # which would never end for 1.3
+            total, n = total + weights[0], n - 1
+        return total
+
+    pset.addPrimitive(doubled, [int], int)
+    assert njit(lambda rule: rule(2))(dt.compile("doubled(ARG0)", pset)) == 4
+
+
 def test_a_thread_can_run_a_new_rule_while_a_search_waits_for_it():
     limits = {"most": 100.0}
     pset = untyped((lambda a: min(a, limits["most"]), 1))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 import sys
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType, NoneType
 from typing import Any
@@ -18,7 +18,7 @@ from deap_transfer.trees.randomness import closure_of
 _SAMPLE_ARGUMENTS = (1.3, 0.7, 2.9, 0.4, 1.9, 3.1), (-0.6, 0.0, 1.7, -2.3, 0.9, 0.2)
 
 
-def fingerprint(function: Any, arity: int) -> Hashable:
+def fingerprint(function: Any, types: Sequence[type]) -> Hashable:
     """Return a value that changes with what a primitive reads.
 
     Threads call this while a search waits for them, so it must not take the lock in `seeded`.
@@ -31,8 +31,8 @@ def fingerprint(function: Any, arity: int) -> Hashable:
         return tuple(map(_as_numba_sees, read))
     # Objects and helpers may hold anything, which only running the function shows.
     with suppress(Untraceable, Exception):
-        return trace(function, arity)
-    return *map(_as_numba_sees, read), *_sample_results(function, arity)
+        return trace(function, len(types))
+    return *map(_as_numba_sees, read), *_sample_results(function, types)
 
 
 def _read_by(function: FunctionType) -> Iterator[Any]:
@@ -47,10 +47,13 @@ def _read_by(function: FunctionType) -> Iterator[Any]:
             yield from map(vars(value).get, names)
 
 
-def _sample_results(function: Any, arity: int) -> Iterator[str]:
+def _sample_results(function: Any, types: Sequence[type]) -> list[str]:
+    results, kinds = [], [next((k for k in (bool, int) if issubclass(t, k)), float) for t in types]
     for arguments in _SAMPLE_ARGUMENTS:
-        with suppress(Exception):
-            yield repr(function(*arguments[:arity]))
+        values = [kind(value) for kind, value in zip(kinds, arguments, strict=False)]
+        with suppress(Exception), np.errstate(all="ignore"):
+            results.append(repr(function(*values)))
+    return results
 
 
 def _names(code: CodeType) -> tuple[str, ...]:

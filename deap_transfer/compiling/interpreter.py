@@ -127,7 +127,7 @@ def interpreter_of(pset: gp.PrimitiveSetTyped) -> Interpreter:
     """Return a set's interpreter: a new one if a global that a primitive reads has changed."""
     known = _interpreters(pset)
     nodes = (node for name, node in pset.mapping.items() if node.arity and name in pset.context)
-    key = tuple(fingerprint(pset.context[node.name], node.arity) for node in nodes)
+    key = tuple(fingerprint(pset.context[node.name], node.args) for node in nodes)
     if key not in known:
         known[key] = Interpreter(pset)
     return known[key]
