@@ -4,7 +4,7 @@ import csv
 import json
 import random
 from dataclasses import replace
-from itertools import groupby, pairwise, product
+from itertools import groupby, pairwise, permutations, product
 from operator import itemgetter
 from pathlib import Path
 
@@ -354,3 +354,16 @@ def test_opposite_one_way_streets_keep_their_stops_when_their_rows_change_places
         street = ucarp.Instance.from_edges(edges, depot=0, capacity=9, vehicles=1)
         day = ucarp.Sample(street.demand, street.cost)
         assert ucarp.simulate(street, plan, day).total_cost == 2
+
+
+def test_parallel_one_way_streets_each_keep_a_stop_in_any_order_of_rows():
+    there, back = (ucarp.Edge(*ends, 1, 2, one_way=True) for ends in ((0, 1), (1, 0)))
+    plan = by_hand([(0, 1, 0), (1, 0, 2)], [], [(0, 1, 1)])
+    for edges in permutations([there, there, back]):
+        street = ucarp.Instance.from_edges(edges, depot=0, capacity=9, vehicles=3)
+        routes = routes_of(start_of(plan, street, 3).schedule)
+        assert [[edges[arc // 2] for arc in route] for route in routes] == [
+            [there, back],
+            [],
+            [there],
+        ]

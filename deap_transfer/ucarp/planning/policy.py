@@ -196,12 +196,13 @@ def _is_reversed(stop: Stop, instance: Instance, edge: int) -> bool:
 def _edge_of(
     stop: Stop, instance: Instance, edges: Mapping[Any, int], unplanned: np.ndarray
 ) -> int | None:
-    """Find a stop's street. Two opposite one-way streets may have changed places in their file."""
+    """Find a stop's street. One-way streets between two nodes may have changed places."""
     edge = edges.get(_street(stop))
-    if edge is None or not (instance.one_way[edge] and _is_reversed(stop, instance, edge)):
+    if edge is None or not instance.one_way[edge]:
         return edge
-    is_opposite = (instance.ends == instance.ends[edge, ::-1]).all(1) & instance.one_way
-    return next(iter(np.flatnonzero(is_opposite & unplanned).tolist()), edge)
+    ends = instance.ends[edge, :: -1 if _is_reversed(stop, instance, edge) else 1]
+    same_way = np.flatnonzero((instance.ends == ends).all(1) & instance.one_way & unplanned)
+    return same_way.item(0) if same_way.size and edge not in same_way else edge
 
 
 def _edges_by_street(instance: Instance) -> dict[tuple[str, str, int], int]:
