@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from deap_transfer.compiling.tracing import InPython, Untraceable, trace
+from deap_transfer.compiling.symbols import Untraceable
+from deap_transfer.compiling.tracing import InPython, trace
 from deap_transfer.trees.randomness import closure_of
 
 _SAMPLE_ARGUMENTS = (1.3, 0.7, 2.9, 0.4, 1.9, 3.1), (-0.6, 0.0, 1.7, -2.3, 0.9, 0.2)

@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from deap_transfer.compiling.tracing import Formula
+from deap_transfer.compiling.symbols import Formula
 
 DOUBLE, INT32, INT64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 

@@ -14,15 +14,8 @@ import numba
 import numpy as np
 
 from deap_transfer.compiling.llvm import DOUBLE, Emitter, address_of, new_function
-from deap_transfer.compiling.tracing import (
-    ERRORS,
-    NO_ERROR,
-    InPython,
-    Traced,
-    Untraceable,
-    constant,
-    trace,
-)
+from deap_transfer.compiling.symbols import Untraceable, constant
+from deap_transfer.compiling.tracing import ERRORS, NO_ERROR, InPython, Traced, trace
 from deap_transfer.errors import InputError
 from deap_transfer.trees.randomness import seeded
 
