@@ -19,7 +19,8 @@ from deap_transfer.kernel.functions import arithmetic_set
 from deap_transfer.methods.sources import Source, SourceLike, as_source
 from deap_transfer.search.problem import Problem
 from deap_transfer.search.retraining import retrain
-from deap_transfer.search.tables.data import find_columns, predictor_for, read_weights
+from deap_transfer.search.tables.columns import find_columns, read_weights
+from deap_transfer.search.tables.primitive_sets import predictor_for
 from deap_transfer.trees.constants import is_constant
 
 _REPLACED = (

@@ -24,7 +24,7 @@ from deap_transfer.compiling.tracing import InPython
 from deap_transfer.errors import InputError
 from deap_transfer.racing.situations import RIVALS, Situations
 from deap_transfer.search.experts import Ask, Decision, Inputs, Seen, asking, ranks
-from deap_transfer.search.tables.data import predictor_for
+from deap_transfer.search.tables.primitive_sets import predictor_for
 from deap_transfer.trees.grammar import PrimitiveSets, Trees, as_sets, grammar_of, trees_of
 from deap_transfer.trees.randomness import generators_of, reseed, seeded
 

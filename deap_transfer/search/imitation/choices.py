@@ -12,7 +12,7 @@ from deap import gp
 from deap_transfer.errors import InputError
 from deap_transfer.search.experts import Decision, ranks
 from deap_transfer.search.problem import CaseCosts, Problem, Trees
-from deap_transfer.search.tables.data import predictor_for
+from deap_transfer.search.tables.primitive_sets import predictor_for
 
 _RIVALS, _CANDIDATES = 4, 8  # kept of a decision: the expert's best few, and random others
 _LOOKS_PER_DECISION = 50  # after so many for each that is wanted, the expert seems not to choose

@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 import copy
-import keyword
-import re
 from collections.abc import Callable
-from contextlib import suppress
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +11,17 @@ from deap import gp
 
 from deap_transfer.errors import InputError, require_share
 from deap_transfer.search.tables.algebra import Algebra, is_number
+from deap_transfer.search.tables.columns import (
+    find_columns,
+    headings_of,
+    read_numbers,
+    read_target,
+    read_weights,
+)
+from deap_transfer.search.tables.primitive_sets import predictor_for, require_compilable
 from deap_transfer.trees.grammar import Trees
 
 METRICS = ("mse", "mae", "error_rate")
-_UNIT = re.compile(r"\(.*\)|\[.*\]")
 _BEHAVIOUR_ROWS = 512
 _ROUNDING = 1e-11  # of the size of y: a smaller miss counts as none
 
@@ -56,12 +59,12 @@ class Dataset:
     ) -> None:
         if metric not in (None, *METRICS):
             raise InputError(f"unknown metric {metric!r}; choose from {', '.join(METRICS)}")
-        _require_compilable(pset)
+        require_compilable(pset)
         self._arguments, self._returns_bool = list(pset.arguments), issubclass(pset.ret, bool)
-        self._headings = [_headings(X)[place] for place in find_columns(X, self._arguments) or []]
+        self._headings = [headings_of(X)[place] for place in find_columns(X, self._arguments) or []]
         self.scales = scale
-        self._labels = list(np.unique(_target(y)))
-        self._is_numeric = _target(y).dtype.kind == "f"
+        self._labels = list(np.unique(read_target(y)))
+        self._is_numeric = read_target(y).dtype.kind == "f"
         self.metric = metric or ("error_rate" if len(self._labels) == 2 else "mse")
         is_categorical = "category" in str(getattr(y, "dtypes", getattr(y, "dtype", "")))
         has_classes = self.metric == "error_rate" or is_categorical or not self._is_numeric
@@ -82,10 +85,10 @@ class Dataset:
 
     def read(self, X: Any, y: Any) -> Rows:
         """Check a table and its targets, and return them as floats."""
-        given, targets = self._columns(X), _target(y)
+        given, targets = self._columns(X), read_target(y)
         columns = np.empty((len(given), len(given[0])))
         for place, name in enumerate(self._headings or range(len(given))):
-            columns[place] = _numbers(given[place], f"column {name!r} of X")
+            columns[place] = read_numbers(given[place], f"column {name!r} of X")
         if len(targets) != columns.shape[1]:
             raise InputError(f"X has {columns.shape[1]} rows, but y has {len(targets)}")
         if hasattr(X, "iloc") and hasattr(y, "iloc") and not X.index.equals(y.index):
@@ -102,7 +105,7 @@ class Dataset:
 
     def _columns(self, X: Any) -> list[np.ndarray]:
         """Return a column for each argument, and leave the others of a DataFrame untouched."""
-        if _headings(X):
+        if headings_of(X):
             places = find_columns(X, self._headings, by_order=False) if self._headings else None
             columns = [
                 X.iloc[:, place] if hasattr(X, "iloc") else X[X.columns[place]]
@@ -221,131 +224,6 @@ def _fit(x: Any, rows: Rows) -> tuple[float, float]:
     is_constant = spread <= 1e-20 * len(x) * mean * mean  # what is left is rounding
     slope = 0.0 if is_constant else np.add.reduce(weighted * rows.y) / spread
     return slope, np.add.reduce(rows.y * rows.weights) / len(x) - slope * mean
-
-
-def predictor_for(pset: gp.PrimitiveSetTyped) -> Any:
-    """Return a `Predictor`, unless the set's trees do not give each row a number of its own."""
-    from deap_transfer.kernel.predictions import Predictor  # which loads Numba
-
-    for name, node in pset.mapping.items():
-        for type_ in (node.ret, *getattr(node, "args", ())):
-            if type_ is not object and not issubclass(type_, Real | np.bool_):
-                raise _not_numeric(f"{name} has the type {type_.__name__}")
-        if isinstance(node, gp.Primitive):
-            if name not in pset.context:
-                raise _not_numeric(f"{name} is an ADF")
-            if _reads_other_rows(pset.context[name], node.arity):
-                raise InputError(
-                    f"the primitive {name} works on a whole column, but from_data takes each row "
-                    "on its own; add its result to X, or use Problem.from_evaluator"
-                )
-        symbol = getattr(node, "value", None)
-        is_named = isinstance(symbol, str) and symbol not in pset.arguments
-        if is_named and not isinstance(pset.context.get(symbol), Real):
-            raise _not_numeric(f"the terminal {name} is no number")
-    return Predictor(pset)
-
-
-def _not_numeric(cause: str) -> InputError:
-    return InputError(
-        f"from_data needs a primitive set of numbers and Booleans, but {cause}; "
-        "use Problem.from_evaluator"
-    )
-
-
-def _reads_other_rows(function: Callable[..., Any], arity: int) -> bool:
-    """Tell whether a function was written for a whole column, as ``np.roll(v, 1)`` is."""
-    columns = np.random.default_rng(0).uniform(0.5, 2, (arity, 16))
-    with suppress(Exception), np.errstate(all="ignore"):
-        whole = function(*columns.copy())
-        if not np.ndim(whole) and arity > 1:  # which is right for ``np.max([a, b])``
-            return False
-        alone = [np.ravel(function(*row[:, None].copy())) for row in columns.T]
-        return not np.allclose(whole, np.concatenate(alone), equal_nan=True)
-    return False
-
-
-def _require_compilable(pset: gp.PrimitiveSetTyped) -> None:
-    """Refuse, before the run, a set whose trees `gp.compile` could not compile."""
-    if not isinstance(pset, gp.PrimitiveSetTyped):
-        raise InputError("from_data fits one tree, so it takes one primitive set")
-    functions = [name for name, node in pset.mapping.items() if isinstance(node, gp.Primitive)]
-    for name in [*pset.arguments, *functions]:
-        if (
-            not name.isidentifier()
-            or keyword.iskeyword(name)
-            or (name in pset.arguments and callable(pset.context.get(name)))
-        ):
-            raise InputError(
-                f"gp.compile cannot use the name {name!r}; give it another, such as "
-                f"{re.sub(r'[^0-9A-Za-z]+', '_', name)}_, which still matches that heading"
-            )
-
-
-def _headings(X: Any) -> list[str]:
-    return list(map(str, getattr(X, "columns", ())))
-
-
-def find_columns(X: Any, names: list[str], *, by_order: bool = True) -> list[int] | None:
-    """Find the column of each name: as it is spelt, or else whatever the case, spaces and unit.
-
-    If no name is a heading, the columns may be taken `by_order`. None says that they cannot.
-    """
-    headings, places = _headings(X), []
-    for name in names:
-        alike = [i for i, each in enumerate(headings) if each == name]
-        alike = alike or [i for i, each in enumerate(headings) if _plain(each) == _plain(name)]
-        alike = alike or [
-            i for i, each in enumerate(headings) if _plain(_UNIT.sub("", each)) == _plain(name)
-        ]
-        if len(alike) > 1:
-            raise InputError(f"X has two columns called {name!r}")
-        places.append(alike[0] if alike else None)
-    if None not in places and len(set(places)) < len(places):
-        raise InputError(f"two of {', '.join(names):.200} match one column of X; rename them")
-    if None not in places:
-        return [place for place in places if place is not None]
-    words = {word for each in headings for word in re.split(r"[\W_]+", each.casefold())}
-    is_hinted = any(len(name) > 1 and _plain(name) in words for name in names)
-    if by_order and set(places) == {None} and not is_hinted:
-        return list(range(len(names))) if len(headings) == len(names) else None
-    missing = names[places.index(None)]
-    raise InputError(f"X has no column {missing!r}; it has {', '.join(headings):.200}")
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).casefold()
-
-
-def _target(y: Any) -> np.ndarray:
-    """Return floats, or labels as text."""
-    values = np.asarray(y)
-    if values.ndim not in (1, 2) or values.size != len(values):
-        raise InputError(f"y must be one column; its shape is {values.shape}")
-    values = values.ravel()
-    if values.dtype.kind in "OUS" and all(isinstance(each, str) for each in values.tolist()):
-        return values.astype(str)
-    return _numbers(values, "y")
-
-
-def _numbers(values: np.ndarray, name: str) -> np.ndarray:
-    try:
-        numbers = values.astype(
-            float, casting="same_kind" if values.dtype.kind in "cM" else "unsafe"
-        )
-    except (TypeError, ValueError):
-        raise InputError(f"{name} holds something that is no number, or is missing") from None
-    if len(bad := np.flatnonzero(~np.isfinite(numbers))):
-        raise InputError(f"{name} is missing or infinite in row {bad[0]}, counting from 0")
-    return numbers
-
-
-def read_weights(given: Any, rows: int) -> np.ndarray:
-    """Check the weights of so many rows, and return them as floats."""
-    weights = _numbers(np.asarray(given), "weights")
-    if weights.shape != (rows,) or weights.min() < 0 or not weights.any():
-        raise InputError(f"weights must be {rows} numbers, none negative and not all zero")
-    return weights
 
 
 def require_validation_share(share: float, rows: int) -> bool:
