@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from deap_transfer.compiling.primitives import kinds_of
 from deap_transfer.compiling.symbols import Untraceable
 from deap_transfer.compiling.tracing import InPython, trace
 from deap_transfer.trees.randomness import closure_of
@@ -49,9 +50,9 @@ def _read_by(function: FunctionType) -> Iterator[Any]:
 
 
 def _sample_results(function: Any, types: Sequence[type]) -> list[str]:
-    results, kinds = [], [next((k for k in (bool, int) if issubclass(t, k)), float) for t in types]
+    results = []
     for arguments in _SAMPLE_ARGUMENTS:
-        values = [kind(value) for kind, value in zip(kinds, arguments, strict=False)]
+        values = [kind(value) for kind, value in zip(kinds_of(types), arguments, strict=False)]
         with suppress(Exception), np.errstate(all="ignore"):
             results.append(repr(function(*values)))
     return results

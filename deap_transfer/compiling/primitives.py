@@ -61,14 +61,18 @@ def compiled(name: str, function: Any, types: Sequence[type], *, or_python: bool
     )
 
 
+def kinds_of(types: Sequence[type], untyped: type = float) -> list[type]:
+    """Return Python's type of number for each of a primitive's argument types."""
+    return [next((k for k in (bool, int) if issubclass(t, k)), untyped) for t in types]
+
+
 def _probes(function: Any, types: Sequence[type], largest: float) -> tuple[list[type], list[Probe]]:
     """Return Python's types for the arguments, and the function's results on some values of them.
 
     Untyped arguments are taken for floats, unless the function refuses those, as ``a & b`` does.
     """
-    kinds: list[type]
     for untyped in (float, int):
-        kinds = [next((k for k in (bool, int) if issubclass(t, k)), untyped) for t in types]
+        kinds = kinds_of(types, untyped)
         rng = np.random.default_rng(0)
         values = {kind: [x for x in _PROBES[kind] if not abs(x) > largest] for kind in kinds}
         columns = [map(kind, rng.choice(values[kind], _PROBE_COUNT).tolist()) for kind in kinds]
