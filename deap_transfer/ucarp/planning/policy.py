@@ -200,9 +200,12 @@ def _edge_of(
     edge = edges.get(_street(stop))
     if edge is None or not instance.one_way[edge]:
         return edge
-    ends = instance.ends[edge, :: -1 if _is_reversed(stop, instance, edge) else 1]
+    is_reversed = _is_reversed(stop, instance, edge)
+    if unplanned[edge] and not is_reversed:
+        return edge
+    ends = instance.ends[edge, ::-1] if is_reversed else instance.ends[edge]
     same_way = np.flatnonzero((instance.ends == ends).all(1) & instance.one_way & unplanned)
-    return same_way.item(0) if same_way.size and edge not in same_way else edge
+    return same_way.item(0) if same_way.size else edge
 
 
 def _edges_by_street(instance: Instance) -> dict[tuple[str, str, int], int]:
