@@ -9,7 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from functools import partial, reduce
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -291,6 +291,21 @@ def test_a_primitive_of_whole_numbers_is_only_tried_on_those():
 
     pset.addPrimitive(doubled, [int], int)
     assert njit(lambda rule: rule(2))(dt.compile("doubled(ARG0)", pset)) == 4
+
+
+def test_a_changed_number_is_seen_in_a_loop_over_a_second_whole_argument():
+    config, pset = ModuleType("config"), gp.PrimitiveSetTyped("WHOLE", [int], int)
+    config.steps = ModuleType("steps")
+
+    def stepped(total, n):
+        for _ in range(abs(n)):
+            total += config.steps.size
+        return total
+
+    pset.addPrimitive(stepped, [int, int], int)
+    at_two = njit(lambda rule: rule(2))
+    for config.steps.size, expected in ((1, 4), (5, 12)):
+        assert at_two(dt.compile("stepped(ARG0, ARG0)", pset)) == expected
 
 
 def test_a_thread_can_run_a_new_rule_while_a_search_waits_for_it():

@@ -17,7 +17,8 @@ from deap_transfer.compiling.symbols import Untraceable
 from deap_transfer.compiling.tracing import InPython, trace
 from deap_transfer.trees.randomness import closure_of
 
-_SAMPLE_ARGUMENTS = (1.3, 0.7, 2.9, 0.4, 1.9, 3.1), (-0.6, 0.0, 1.7, -2.3, 0.9, 0.2)
+# None of the first row becomes 0 as a whole number, which would hide a factor.
+_SAMPLE_ARGUMENTS = (1.3, 2.7, 3.9, 4.4, 1.9, 3.1), (-0.6, 0.0, 1.7, -2.3, 0.9, 0.2)
 
 
 def fingerprint(function: Any, types: Sequence[type]) -> Hashable:
